@@ -1,0 +1,3 @@
+"""Edit, check, explore and replay Kubernetes traces."""
+
+__version__ = "0.1.0"

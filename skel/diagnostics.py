@@ -1,0 +1,139 @@
+"""Positions in text, diagnostics as data, and the errors that carry them."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Source(Struct, frozen=True):
+    """A text, with `\\n` line ends, and the name under which messages show it."""
+
+    name: str
+    text: str
+
+    def __repr__(self) -> str:
+        return f"Source({self.name!r})"
+
+
+class Span(Struct, frozen=True):
+    """The characters `start` up to `end` of a source. Lines and columns count from 1."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def source_line(self) -> str:
+        """The whole line on which the span starts."""
+        return self.source.text[self.start - self.column + 1 :].partition("\n")[0]
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+class Diagnostic(Struct, frozen=True):
+    """Something to tell the user. `hint` is the likely fix, and `notes` give the context."""
+
+    message: str
+    span: Span | None = None
+    hint: str | None = None
+    notes: tuple[str, ...] = ()
+    severity: Severity = Severity.ERROR
+    code: str | None = None
+
+    def __str__(self) -> str:
+        head = f"{self.span}: {self.message}" if self.span else self.message
+        return "; ".join([head, *self.notes, *([self.hint] if self.hint else [])])
+
+
+class SkelError(Exception):
+    """The base of every error that skel raises on purpose."""
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        hint: str | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        self.diagnostic = Diagnostic(message, span, hint, tuple(notes))
+        super().__init__(str(self.diagnostic))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        found = self.diagnostic
+        return type(self), (found.message, found.span, found.hint, found.notes)
+
+
+class UsageError(SkelError):
+    """Arguments that make no sense, alone or together."""
+
+
+class InputError(SkelError):
+    """A file that cannot be read, or does not hold what it should."""
+
+
+class TraceError(InputError):
+    """A file that is not a whole, readable trace."""
+
+
+class ScriptError(SkelError):
+    """A fault in a script, found before any trace is read."""
+
+
+class RunError(SkelError):
+    """A fault that arose while a script ran on an object."""
+
+
+class PolicyError(SkelError):
+    """An object failed an `assert`, or a statement did nothing in a strict run."""
+
+
+class OutputError(SkelError):
+    """A result that could not be written. What stood under its name is untouched."""
+
+
+def missing_extra(purpose: str, extra: str) -> UsageError:
+    """The error for a feature whose optional packages are not installed."""
+    return UsageError(
+        f"{purpose} needs the `{extra}` extra: run `pip install '.[{extra}]'` in skel's checkout"
+    )
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is most likely a misspelling of, if any is close."""
+    from difflib import get_close_matches
+
+    folded = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower()[:200], folded, n=1, cutoff=0.72)
+    return folded[close[0]] if close else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+    """A hint that names the nearest choice, if any is close."""
+    choice = nearest(word, choices)
+    return None if choice is None else f"did you mean `{choice}`?"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 object`, `1,200 objects`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

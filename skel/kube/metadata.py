@@ -1,0 +1,30 @@
+"""The fields of ObjectMeta."""
+
+FIELD_TYPES: dict[str, type] = {
+    "annotations": dict,
+    "creationTimestamp": str,
+    "deletionGracePeriodSeconds": int,
+    "deletionTimestamp": str,
+    "finalizers": list,
+    "generateName": str,
+    "generation": int,
+    "labels": dict,
+    "managedFields": list,
+    "name": str,
+    "namespace": str,
+    "ownerReferences": list,
+    "resourceVersion": str,
+    "selfLink": str,
+    "uid": str,
+}
+
+SERVER_SET_FIELDS = (
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+)

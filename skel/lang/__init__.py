@@ -1,0 +1,1 @@
+"""SKEL: from text to syntax tree to compiled script."""

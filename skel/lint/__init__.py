@@ -1,0 +1,1 @@
+"""Rules that check traces, scripts and tracer configs."""

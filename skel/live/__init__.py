@@ -1,0 +1,1 @@
+"""Talks to a real API server: control plane, replay driver and recorder."""

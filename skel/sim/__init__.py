@@ -1,0 +1,1 @@
+"""The embedded replay, with the inputs and the result of every backend."""

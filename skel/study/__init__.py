@@ -1,0 +1,1 @@
+"""Many replays: comparisons, gates and sweeps."""

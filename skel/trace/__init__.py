@@ -1,0 +1,1 @@
+"""The trace file format: reading, writing, versions and storage."""

@@ -1,0 +1,56 @@
+"""The parts of a trace, as the rest of skel sees them in any format version."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from skel.kube.identity import Identity, Object, identity_from_keys
+
+
+class Event(Struct):
+    """What happened at one time: first the applies, then the deletions."""
+
+    ts: int
+    applied: list[Object] = []
+    deleted: list[Object] = []
+
+
+class Entry(NamedTuple):
+    """One object of one event. Events are numbered from 0."""
+
+    event: int
+    ts: int
+    deleted: bool
+    obj: Object
+
+
+class Run(NamedTuple):
+    """When one pod ran. With no `end` it did not finish; with no `start` it never began."""
+
+    start: int | None = None
+    end: int | None = None
+
+
+class Lifecycle(Struct, frozen=True):
+    """The recorded runs of one owner's pods. `name` is `namespace/name`."""
+
+    gvk: str
+    name: str
+    hash: int
+    runs: tuple[Run, ...]
+
+    @property
+    def owner(self) -> Identity:
+        return identity_from_keys(self.gvk, self.name)
+
+
+class Readable(Protocol):
+    """What a replay needs of a trace. An open `Trace` is one."""
+
+    @property
+    def config(self) -> dict[str, Any]: ...
+
+    def events(self) -> Iterable[Event]: ...
+
+    def lifecycles(self) -> Iterable[Lifecycle]: ...
