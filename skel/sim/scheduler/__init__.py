@@ -1,0 +1,1 @@
+"""A model of kube-scheduler 1.34."""
