@@ -1,0 +1,66 @@
+"""Events whose objects are still msgpack bytes: what the fast path reads and writes."""
+
+from typing import Any, NamedTuple
+
+from msgspec import Raw as Raw
+from msgspec import Struct, field
+
+from skel.trace.packing import map_header, pack
+
+SIDES = ("applied_objs", "deleted_objs")
+
+
+class RawEvent(Struct, gc=False):
+    """An event in the layout that SimKube writes, so packing it gives back its bytes.
+
+    Each object is a `Raw`. On the way out it may also be a map, with or without `Raw` parts.
+    """
+
+    ts: int
+    applied: list[Any] = field(name="applied_objs")
+    deleted: list[Any] = field(name="deleted_objs")
+
+
+class Field(NamedTuple):
+    """One key of an event, and its value, as bytes. Of a list of objects, only the header."""
+
+    name: object
+    key: bytes
+    value: bytes
+    length: int = 0
+
+
+class Layout(NamedTuple):
+    """How one event was spelt, so that it can be written back the same way."""
+
+    header: bytes
+    fields: tuple[Field, ...]
+
+    @property
+    def unknown_keys(self) -> list[object]:
+        return [each.name for each in self.fields if each.name not in ("ts", *SIDES)]
+
+
+class Piece(RawEvent, gc=False):
+    """All or part of an event that is very large or is laid out unusually.
+
+    The pieces of one event follow each other, applies first, and the final one has `last` set.
+    """
+
+    layout: Layout | None = None
+    last: bool = True
+    keep_empty: bool = False
+    """The event is written even if its pieces hold no object."""
+
+
+class Batch(NamedTuple):
+    """About a megabyte of a trace: whole events, or one piece of a large one."""
+
+    number: int
+    first_event: int
+    events: list[RawEvent]
+
+
+def usual_layout(ts: int) -> Layout:
+    fields = (Field(side, pack(side), b"\x90") for side in SIDES)
+    return Layout(map_header(3), (Field("ts", pack("ts"), pack(ts)), *fields))

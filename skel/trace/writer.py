@@ -1,0 +1,272 @@
+"""Writes traces: a new one from events, or an edited copy of an open one."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, BinaryIO, NamedTuple
+
+import msgspec
+
+from skel.diagnostics import OutputError, UsageError
+from skel.kube.identity import identity_of
+from skel.trace import tables
+from skel.trace.forms import Encoding, Form, form_for_name
+from skel.trace.framing import MAX_OBJECT_BYTES
+from skel.trace.model import Event, Lifecycle
+from skel.trace.packing import COPY_BYTES, list_header, map_header, pack, read_header, splice
+from skel.trace.raw import SIDES, Field, Piece, RawEvent, usual_layout
+from skel.trace.reader import Trace
+from skel.trace.storage import (
+    Location,
+    Replace,
+    atomic_output,
+    discard,
+    scratch_errors,
+    scratch_file,
+)
+
+
+class Packed(NamedTuple):
+    """Whole events, ready to be written."""
+
+    data: bytes
+    length: int
+
+
+def pack_events(events: list[RawEvent]) -> Packed:
+    """`events` must hold no `Piece`."""
+    return Packed(b"".join(map(pack, events)), len(events))
+
+
+class EventWriter:
+    """Writes the list of events at the end of a seekable file.
+
+    msgpack puts a list's length first, so `header` is a guess that `finish` corrects.
+    """
+
+    def __init__(self, file: BinaryIO, header: bytes = b"\x90") -> None:
+        self._file = file
+        self._start = file.tell()
+        self._header = header
+        self._sides: list[IO[bytes]] = []
+        self._lengths = [0, 0]
+        self.count = 0
+        file.write(header)
+
+    def write(self, event: RawEvent | Packed) -> None:
+        if isinstance(event, Piece):
+            self._write_piece(event)
+        elif isinstance(event, Packed):
+            self._file.write(event.data)
+            self.count += event.length
+        else:
+            self._file.write(pack(event))
+            self.count += 1
+
+    def finish(self) -> None:
+        header = read_header(self._header)
+        if header is None or header.length != self.count:
+            end = self._start + len(self._header)
+            splice(self._file, self._start, end, list_header(self.count))
+
+    def _write_piece(self, piece: Piece) -> None:
+        self._sides = self._sides or [SpooledTemporaryFile(4 << 20) for _ in SIDES]  # noqa: SIM115
+        with scratch_errors():
+            for side, objects in enumerate((piece.applied, piece.deleted)):
+                self._sides[side].write(b"".join(map(pack, objects)))
+                self._lengths[side] += len(objects)
+        if piece.last:
+            if piece.keep_empty or any(self._lengths):
+                self._write_gathered(piece)
+            for spool in self._sides:
+                spool.close()
+            self._sides, self._lengths = [], [0, 0]
+
+    def _write_gathered(self, piece: Piece) -> None:
+        header, fields = piece.layout or usual_layout(piece.ts)
+        for wanted, length in zip(SIDES, self._lengths, strict=True):
+            if length and all(each.name != wanted for each in fields):
+                fields = (*fields, Field(wanted, pack(wanted), b"\x90"))
+                header = map_header(len(fields))
+        write = self._file.write
+        write(header)
+        for name, key, value, length in fields:
+            if name not in SIDES:
+                write(key + value)
+                continue
+            side = SIDES.index(name)
+            write(
+                key + (value if length == self._lengths[side] else list_header(self._lengths[side]))
+            )
+            self._sides[side].seek(0)
+            shutil.copyfileobj(self._sides[side], self._file, COPY_BYTES)
+        self.count += 1
+
+
+class CopyWriter:
+    """Writes a trace that is `source` with other events. All else keeps its bytes and order."""
+
+    def __init__(self, file: BinaryIO, source: Trace) -> None:
+        self._file = file
+        self._frames = source.frames
+        events = source.frames.section("events")
+        assert events is not None
+        self._events = events
+        self._copy(0, events.start)
+        header = source.frames.scanner.header(events.start, "the list of events", False)
+        self.events = EventWriter(file, source.frames.read(events.start, header.size))
+
+    def finish(self, replaced: Mapping[str, Any] | None = None, known_only: bool = False) -> None:
+        """`replaced` gives sections new values, and `known_only` drops those of no version."""
+        self.events.finish()
+        growth = self._file.tell() - self._events.end
+        self._copy(self._events.end, self._frames.scanner.size)
+        sections = self._frames.sections
+        index = tables.index_section(self._frames.version)
+        known = ("version", "config", "events", index, "pod_lifecycles")
+        left = len(sections)
+        for name, key, start, end in reversed(sections):
+            moved = growth if start > self._events.start else 0
+            if known_only and name not in known:
+                splice(self._file, key + moved, end + moved, b"")
+                left -= 1
+            elif replaced and isinstance(name, str) and name in replaced:
+                splice(self._file, start + moved, end + moved, pack(replaced[name]))
+        if left != len(sections):
+            splice(self._file, 0, sections[0].key, map_header(left))
+
+    def _copy(self, start: int, end: int) -> None:
+        for at in range(start, end, COPY_BYTES):
+            self._file.write(self._frames.read_all(at, min(end, at + COPY_BYTES)))
+
+
+@contextmanager
+def trace_output(
+    location: Location, form: Form | None = None, replace: Replace = os.replace
+) -> Iterator[BinaryIO]:
+    """A file to write msgpack to. On success it reaches `location` in `form`, all or nothing.
+
+    The form comes from the location's name if none is given.
+    """
+    form = form or form_for_name(os.fspath(location))
+    with atomic_output(location, replace) as target:
+        if form == Form():
+            yield target
+            return
+        with scratch_errors():
+            plain = scratch_file()
+        try:
+            with scratch_errors():
+                yield plain
+                plain.seek(0)
+            _encode(plain, os.fspath(location), form, target)
+        finally:
+            discard(plain)
+
+
+def _encode(plain: BinaryIO, name: str, form: Form, target: BinaryIO) -> None:
+    blocks: Iterator[bytes] = iter(lambda: plain.read(COPY_BYTES), b"")
+    if form.encoding is not Encoding.MSGPACK:
+        from skel.trace.textform import trace_as_text
+
+        blocks = trace_as_text(Trace(plain, name), form.encoding)
+    if not form.gzip:
+        target.writelines(blocks)
+        return
+    import gzip
+
+    with gzip.GzipFile("", "wb", compresslevel=6, fileobj=target, mtime=0) as compressed:
+        compressed.writelines(blocks)
+
+
+def copy_trace(trace: Trace, file: BinaryIO) -> None:
+    """Write the trace as msgpack, byte for byte."""
+    size = trace.frames.scanner.size
+    for at in range(0, size, COPY_BYTES):
+        file.write(trace.frames.read_all(at, min(size, at + COPY_BYTES)))
+
+
+def write_trace(
+    location: Location,
+    events: Iterable[Event | RawEvent],
+    *,
+    config: Mapping[str, Any] | None = None,
+    lifecycles: Iterable[Lifecycle] = (),
+    index: tables.Index | None = None,
+    version: int = 2,
+    extra: Mapping[str, Any] | None = None,
+    form: Form | None = None,
+) -> None:
+    """Write a new trace, an event at a time, all or nothing.
+
+    Without `index`, every applied object is listed. `lifecycles` and `index` are read after the
+    events, so a generator of events may fill them. `extra` holds further top-level keys.
+    """
+    with trace_output(location, form) as file:
+        write_new(file, events, config, lifecycles, index, version, extra)
+
+
+def write_new(
+    file: BinaryIO,
+    events: Iterable[Event | RawEvent],
+    config: Mapping[str, Any] | None = None,
+    lifecycles: Iterable[Lifecycle] = (),
+    index: tables.Index | None = None,
+    version: int = 2,
+    extra: Mapping[str, Any] | None = None,
+) -> None:
+    """As `write_trace`, but as msgpack into an open file."""
+    if version not in (1, 2, 3):
+        raise UsageError(f"there is no trace version {version}: the versions are 1, 2 and 3")
+    if version == 1 and extra:
+        raise OutputError(f"version 1 has no place for the top-level key `{next(iter(extra))}`")
+
+    def key(name: str) -> bytes:
+        return b"" if version == 1 else pack(name)
+
+    file.write(list_header(4) if version == 1 else map_header(5 + len(extra or ())))
+    file.write(b"" if version == 1 else key("version") + pack(version))
+    file.write(key("config") + pack(dict(config or {"trackedObjects": {}})) + key("events"))
+    writer = EventWriter(file)
+    listed: tables.Index = {}
+    for event in events:
+        if index is None:
+            for obj in event.applied:
+                identity = identity_of(
+                    obj if isinstance(obj, dict) else msgspec.msgpack.decode(obj)
+                )
+                listed.setdefault(identity.gvk, {})[identity.key] = 0
+        writer.write(event if isinstance(event, RawEvent) else _framed(event))
+    writer.finish()
+    entries = (
+        ((gvk, name), {} if version == 3 else value)
+        for gvk, names in (listed if index is None else index).items()
+        for name, value in names.items()
+    )
+    file.write(key(tables.index_section(version)) + pack(tables.index_table(entries, version)))
+    file.write(key("pod_lifecycles") + pack(tables.pack_lifecycles(lifecycles, version)))
+    for name, value in (extra or {}).items():
+        file.write(pack(name) + pack(value))
+    file.flush()
+
+
+def _framed(event: Event) -> RawEvent:
+    if type(event.ts) is not int or not -(2**63) <= event.ts < 2**63:
+        raise OutputError(f"an event's time must be a whole number of seconds, not {event.ts!r}")
+    applied, deleted = ([pack_object(o) for o in side] for side in (event.applied, event.deleted))
+    return RawEvent(event.ts, applied, deleted)
+
+
+def pack_object(obj: Any) -> msgspec.Raw:
+    """An object's bytes. It is refused if a reader would refuse them."""
+    if not isinstance(obj, dict):
+        raise OutputError(f"an object must be a map, not {type(obj).__name__}")
+    try:
+        data = pack(obj)
+    except (TypeError, OverflowError, UnicodeError, RecursionError) as error:
+        raise OutputError(f"{identity_of(obj)} cannot be stored in a trace: {error}") from None
+    if len(data) > MAX_OBJECT_BYTES:
+        raise OutputError(f"{identity_of(obj)} is larger than {MAX_OBJECT_BYTES >> 20} MiB")
+    return msgspec.Raw(data)
