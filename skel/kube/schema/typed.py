@@ -1,0 +1,173 @@
+"""Objects as instances of classes made from the schema, so that their types can be trusted.
+
+Every field of the type is an attribute. An absent list is `()` and an absent map `{}`. The fields
+in `_ALWAYS_THERE` are an empty structure when absent; any other absent field is None. msgspec
+checks names and types while it decodes, and only an object that it refuses is walked in Python.
+"""
+
+from functools import cache, lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from skel.diagnostics import nearest
+from skel.kube.problem import Fault, Problem, shown, type_in_words
+from skel.kube.schema import in_words, schema
+from skel.kube.templates import Location
+
+Typed = Any
+"""An instance of one of the generated classes."""
+
+_ALWAYS_THERE = frozenset({"jobTemplate", "metadata", "resources", "spec", "template"})
+_BITS = {"int32": 31, "intorstring": 31, "int64": 63}
+_INT32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+_SCALARS: dict[str, Any] = {
+    "any": Any,
+    "boolean": bool,
+    "int32": _INT32,
+    "int64": Annotated[int, msgspec.Meta(le=2**63 - 1)],
+    "intorstring": _INT32 | str,
+    "number": float,
+    "quantity": str | int | float,
+    "string": str,
+}
+_ACCEPTED = {
+    "boolean": (bool,),
+    "intorstring": (str,),
+    "number": (int, float),
+    "quantity": (str, int, float),
+    "string": (str,),
+}
+_DROPPED: Any = object()
+
+
+@cache
+def class_of(name: str) -> Any:
+    fields = []
+    for field, type_name in _fields_of(name).items():
+        annotation = _annotation(type_name, _choices(name, field))
+        default: Any
+        if type_name[0] in "[{":
+            default = () if type_name[0] == "[" else {}
+        elif field in _ALWAYS_THERE and type_name not in _SCALARS:
+            default = annotation()
+        else:
+            annotation, default = annotation | None, None
+        fields.append((field, annotation, default))
+    return msgspec.defstruct(
+        name, fields, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True
+    )
+
+
+@cache
+def decoder_of(name: str) -> "msgspec.msgpack.Decoder[Typed]":
+    """Reads the msgpack of a faultless value, and raises for any other: then use `conform`."""
+    return msgspec.msgpack.Decoder(class_of(name))
+
+
+def conform(value: dict[str, Any], name: str, at: Location = ()) -> tuple[Typed, list[Problem]]:
+    """The value as the structure `name`, without the parts that do not fit, and what those are."""
+    try:
+        return msgspec.convert(value, class_of(name)), []
+    except (msgspec.ValidationError, UnicodeError):
+        problems: list[Problem] = []
+        return _fit(value, name, (), at, problems), problems
+
+
+@cache
+def _fields_of(name: str) -> dict[str, str]:
+    # A replay drops the status, so nothing in it can do harm.
+    fields = schema().types[name]
+    return {**fields, "status": "any"} if "metadata" in fields and "kind" in fields else fields
+
+
+def _choices(name: str, field: str) -> tuple[str, ...]:
+    # The server drops a stop signal unread while its feature gate is off.
+    return () if field == "stopSignal" else tuple(schema().enums.get(f"{name}.{field}", ()))
+
+
+def _annotation(type_name: str, choices: tuple[str, ...]) -> Any:
+    if type_name[0] in "[{":
+        inner = _annotation(type_name[1:-1], choices)
+        return tuple[inner, ...] if type_name[0] == "[" else dict[str, inner]  # type: ignore[valid-type]
+    if choices:
+        return Literal[(*choices, "")]
+    return _SCALARS.get(type_name) or class_of(type_name)
+
+
+def _fit(
+    value: Any, type_name: str, choices: tuple[str, ...], at: Location, problems: list[Problem]
+) -> Any:
+    if value is None:
+        return _DROPPED
+    if type_name in _SCALARS:
+        return _fit_scalar(value, type_name, choices, at, problems)
+    if not isinstance(value, list | tuple if type_name[0] == "[" else dict):
+        problems.append(_wrong_type(value, type_name, at))
+        return _DROPPED
+    if type_name[0] not in "[{":
+        return _fit_structure(value, type_name, at, problems)
+    inner, items = type_name[1:-1], {}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        key = str(key) if type_name[0] == "{" else key
+        fitted = _fit(item, inner, choices, (*at, key), problems)
+        items[key] = _zero(inner) if fitted is _DROPPED else fitted
+    return items if type_name[0] == "{" else tuple(items.values())
+
+
+def _fit_structure(value: Any, name: str, at: Location, problems: list[Problem]) -> Typed:
+    try:
+        return msgspec.convert(value, class_of(name))
+    except (msgspec.ValidationError, UnicodeError):
+        fields, kept = _fields_of(name), {}
+    for key, item in value.items():
+        if key not in fields:
+            problems.append(_unknown_field(name, (*at, str(key))))
+            continue
+        fitted = _fit(item, fields[key], _choices(name, key), (*at, key), problems)
+        if fitted is not _DROPPED:
+            kept[key] = fitted
+    return class_of(name)(**kept)
+
+
+def _fit_scalar(
+    value: Any, type_name: str, choices: tuple[str, ...], at: Location, problems: list[Problem]
+) -> Any:
+    if type_name in _BITS and type(value) in (int, float):
+        if abs(value + 0.5) < 2 ** _BITS[type_name] and value == int(value):
+            return int(value)
+        problems.append(Problem(at, f"must be {in_words(type_name)}", Fault.TYPE))
+    elif type_name != "any" and type(value) not in _ACCEPTED.get(type_name, ()):
+        problems.append(_wrong_type(value, type_name, at))
+    elif choices and value and value not in choices:
+        listed = ", ".join(filter(None, choices))
+        problems.append(Problem(at, f"is {shown(value)}, but must be one of {listed}"))
+    else:
+        return value
+    return _DROPPED
+
+
+def _zero(type_name: str) -> Any:
+    """What the API server makes of a null in a list or a map."""
+    if type_name[0] in "[{":
+        return () if type_name[0] == "[" else {}
+    if type_name in _SCALARS:
+        return "" if type_name == "string" else 0
+    return class_of(type_name)()
+
+
+def _wrong_type(value: Any, type_name: str, at: Location) -> Problem:
+    quotable = type_name == "string" and isinstance(value, int | float)
+    message = f"must be {in_words(type_name)}, not {type_in_words(value)}"
+    return Problem(at, message, Fault.TYPE, "put the value in quotes" if quotable else None)
+
+
+def _unknown_field(name: str, at: Location) -> Problem:
+    meant = nearest_field(name, str(at[-1]))
+    message = f"is not a field of {name.rpartition('.')[2]}"
+    return Problem(at, message, Fault.UNKNOWN_FIELD, meant and f"did you mean `{meant}`?")
+
+
+@lru_cache(maxsize=1024)
+def nearest_field(name: str, word: str) -> str | None:
+    return nearest(word, schema().types[name])

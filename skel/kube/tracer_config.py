@@ -1,0 +1,187 @@
+"""sk-tracer's config, which names the kinds to record. A trace carries a copy as its `config`."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from skel.diagnostics import InputError, did_you_mean
+from skel.kube.documents import load_document
+from skel.kube.identity import group_of, normal_gvk
+from skel.kube.problem import Fault, Problem, shown, type_in_words
+from skel.kube.schema import POD_TEMPLATE, schema
+from skel.kube.templates import STANDARD_TEMPLATES, Location, parse_pointer
+from skel.text import read_source
+
+TRACKED = "trackedObjects"
+PATHS, OLD_PATH = "podSpecTemplatePaths", "podSpecTemplatePath"
+
+_FLAGS = ("trackLifecycle", "skipOwned")
+_GVK = re.compile(r"(?:[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?/|/)?[a-z][-a-z0-9]*\.[A-Z][A-Za-z0-9-]*")
+_REPLICA_SET = "apps/v1.ReplicaSet"
+
+
+class Tracked(Struct, frozen=True):
+    """`template_paths` holds the pointers as the config gave them, so usually none."""
+
+    api_version: str
+    kind: str
+    template_paths: tuple[str, ...] = ()
+    track_lifecycle: bool = False
+    skip_owned: bool = False
+
+
+class TracerConfig(Struct, frozen=True):
+    tracked: dict[str, Tracked]
+    """By GVK, the core group spelt as in `v1.Pod`."""
+
+    def for_trace(self) -> dict[str, Any]:
+        """The `config` of a trace: without the kinds and paths that SimKube would refuse."""
+        kinds = {}
+        for gvk, each in self.tracked.items():
+            flags = zip(_FLAGS, (each.track_lifecycle, each.skip_owned), strict=True)
+            settings: dict[str, Any] = {flag: True for flag, wanted in flags if wanted}
+            if gvk in STANDARD_TEMPLATES:
+                kinds[gvk] = settings
+            elif each.template_paths:
+                kinds[gvk] = {PATHS: list(each.template_paths), **settings}
+        return {TRACKED: kinds}
+
+
+def read_tracer_config(path: str | os.PathLike[str]) -> TracerConfig:
+    """The config in a file. Unlike SimKube, this lets a kind that makes no pods be tracked."""
+    from skel.kube.yamlio import locate
+
+    source = read_source(path)
+    config = load_document(source)
+    for problem in check_config(config):
+        if not lacks_paths(problem):
+            raise InputError(describe(problem), locate(source, problem.path), problem.hint)
+    return TracerConfig(
+        {
+            normal_gvk(gvk): _tracked(normal_gvk(gvk), settings or {})
+            for gvk, settings in config[TRACKED].items()
+        }
+    )
+
+
+def _tracked(gvk: str, settings: dict[str, Any]) -> Tracked:
+    api_version, _, kind = gvk.rpartition(".")
+    lifecycle, skip_owned = (bool(settings.get(flag)) for flag in _FLAGS)
+    return Tracked(api_version, kind, tuple(_given_paths(settings)), lifecycle, skip_owned)
+
+
+def describe(problem: Problem) -> str:
+    """The problem as a sentence that names the kind, which a path would wrap in quotes."""
+    steps = [step for step in problem.path if isinstance(step, str)]
+    subject = " of ".join(shown(step) for step in reversed(steps[1:] or steps))
+    return f"{subject or 'a tracer config'} {problem.message}"
+
+
+def lacks_paths(problem: Problem) -> bool:
+    return problem.fault is Fault.TEMPLATE_PATH and len(problem.path) == 2
+
+
+def check_config(config: object) -> Iterator[Problem]:
+    """Every fault of a config. All but an unknown key at the top stop SimKube from loading it."""
+    if not isinstance(config, dict):
+        yield Problem((), f"must be a map with the key `{TRACKED}`", Fault.TYPE)
+        return
+    yield from _unknown_keys(config, (TRACKED,), ())
+    tracked = config.get(TRACKED)
+    if not isinstance(tracked, dict):
+        yield Problem((TRACKED,), "must be a map from kinds to their settings", Fault.TYPE)
+        return
+    for gvk, settings in tracked.items():
+        at = (TRACKED, str(gvk))
+        malformed = _check_kind(str(gvk), at)
+        if malformed:
+            yield malformed
+        if not isinstance(settings, dict | None):
+            yield Problem(at, f"must be a map, not {type_in_words(settings)}", Fault.TYPE)
+            continue
+        faults = list(_check_settings(settings or {}, at))
+        yield from faults
+        if not malformed and not any(each.path[-1] not in _FLAGS for each in faults):
+            yield from _check_paths(normal_gvk(gvk), settings or {}, at)
+
+
+def _unknown_keys(given: dict[Any, Any], known: tuple[str, ...], at: Location) -> Iterator[Problem]:
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(str(key), known) or f"the keys are {', '.join(known)}"
+            yield Problem((*at, str(key)), "is not a known key", Fault.UNKNOWN_FIELD, hint)
+
+
+def _check_kind(gvk: str, at: Location) -> Problem | None:
+    kinds = schema().kinds
+    if normal_gvk(gvk) in kinds:
+        return None
+    last = re.split(r"[./]", gvk)[-1].lower()
+    alike = [each for each in kinds if each.rpartition(".")[2].lower() in (last, last[:-1])]
+    hint = f"did you mean `{alike[-1]}`?" if alike else did_you_mean(gvk, kinds)
+    if not _GVK.fullmatch(gvk):
+        hint = hint or "write it as in `apps/v1.Deployment`, or `v1.Pod` for the core group"
+        return Problem(at, "is not of the form GROUP/VERSION.Kind", Fault.NAME, hint)
+    # The group of a custom resource must hold a dot, so any other is Kubernetes' own.
+    if "." not in group_of(gvk) and not re.search("alpha|beta", gvk):
+        message = f"is not a kind of Kubernetes {schema().kubernetes}"
+        return Problem(at, message, Fault.NAME, hint)
+    return None
+
+
+def _check_settings(settings: dict[Any, Any], at: Location) -> Iterator[Problem]:
+    yield from _unknown_keys(settings, (PATHS, *_FLAGS, OLD_PATH), at)
+    for flag in _FLAGS:
+        if not isinstance(settings.get(flag, False), bool):
+            yield Problem((*at, flag), "must be true or false", Fault.TYPE)
+    paths = settings.get(PATHS)
+    if paths is not None and not (
+        isinstance(paths, list | tuple) and all(isinstance(each, str) for each in paths)
+    ):
+        hint = "write it as in `[/spec/template]`"
+        yield Problem((*at, PATHS), "must be a list of strings", Fault.TYPE, hint)
+    if not isinstance(settings.get(OLD_PATH), str | None):
+        yield Problem((*at, OLD_PATH), "must be a string", Fault.TYPE, f"a list goes in {PATHS}")
+
+
+def _given_paths(settings: dict[str, Any]) -> list[str]:
+    single = settings.get(OLD_PATH)
+    return list(settings.get(PATHS) or ([] if single is None else [single]))
+
+
+def _check_paths(gvk: str, settings: dict[str, Any], at: Location) -> Iterator[Problem]:
+    given = _given_paths(settings)
+    here = (*at, PATHS if settings.get(PATHS) else OLD_PATH)
+    if gvk in STANDARD_TEMPLATES:
+        right = "".join(f"/{step}" for step in STANDARD_TEMPLATES[gvk][0])
+        if given not in ([], [right]) and (gvk, given) != (_REPLICA_SET, ["/spec"]):
+            message = f"must be {shown(right)}, not {shown(', '.join(given))}"
+            yield Problem(here, message, Fault.TEMPLATE_PATH, "a standard kind needs no paths")
+    elif not given:
+        hint = "give the JSON pointer to its pod template, such as `/spec/template`"
+        if gvk in schema().kinds:
+            hint = "SimKube tracks only kinds that make pods; their objects replay without this"
+        yield Problem(at, f"has no {PATHS}", Fault.TEMPLATE_PATH, hint)
+    else:
+        for index, pointer in enumerate(given):
+            if fault := _pointer_fault(gvk, pointer):
+                yield Problem(
+                    (*here, index),
+                    f"has {shown(pointer)}, {fault[0]}",
+                    Fault.TEMPLATE_PATH,
+                    fault[1],
+                )
+
+
+def _pointer_fault(gvk: str, pointer: str) -> tuple[str, str | None] | None:
+    """What is wrong with a pointer, and a hint."""
+    if pointer and (pointer[0] != "/" or re.search(r"//|/$|\[|~(?![01])", pointer)):
+        steps = re.findall(r"[^./\[\]$]+", pointer)
+        return "which is not a JSON pointer", f"did you mean `/{'/'.join(steps)}`?"
+    kind = schema().kinds.get(gvk)
+    if kind and schema().type_at(kind.type, parse_pointer(pointer)) != POD_TEMPLATE:
+        return "where this kind has no pod template", None
+    return None

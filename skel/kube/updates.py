@@ -1,0 +1,199 @@
+"""The changes to an existing object that the API server refuses.
+
+Both versions are taken as a trace applies them, so a field that one leaves out equals its default
+in the other.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from skel.kube.identity import Object, identity_of
+from skel.kube.problem import Fault, Problem, shown
+from skel.kube.schema import POD_SPEC, schema
+from skel.kube.schema.typed import Typed, conform
+from skel.kube.templates import Location
+from skel.kube.validation.placement import REQUIRED
+from skel.kube.validation.resources import stored_amount
+
+FIXED_FIELDS = {
+    "apps/v1.DaemonSet": ("selector",),
+    "apps/v1.Deployment": ("selector",),
+    "apps/v1.ReplicaSet": ("selector",),
+    "apps/v1.StatefulSet": (
+        "selector",
+        "serviceName",
+        "podManagementPolicy",
+        "volumeClaimTemplates",
+    ),
+    "batch/v1.Job": ("completionMode", "completions", "template"),
+}
+"""The fields of a workload's spec that keep the value they were created with."""
+
+_DEFAULTS: dict[str, Any] = {
+    "apiVersion": "v1",
+    "completionMode": "NonIndexed",
+    "defaultMode": 0o644,
+    "dnsPolicy": "ClusterFirst",
+    "divisor": "0",
+    "enableServiceLinks": True,
+    "expirationSeconds": 3600,
+    "failureThreshold": 3,
+    "periodSeconds": 10,
+    "podManagementPolicy": "OrderedReady",
+    "protocol": "TCP",
+    "schedulerName": "default-scheduler",
+    "scheme": "HTTP",
+    "successThreshold": 1,
+    "terminationGracePeriodSeconds": 30,
+    "terminationMessagePath": "/dev/termination-log",
+    "terminationMessagePolicy": "File",
+    "timeoutSeconds": 1,
+    "volumeMode": "Filesystem",
+}
+_DEFAULTS_BY_TYPE = {
+    ("core.v1.HTTPGetAction", "path"): "/",
+    (POD_SPEC, "restartPolicy"): "Always",
+    ("core.v1.PersistentVolumeClaim", "kind"): "PersistentVolumeClaim",
+}
+# The server works these out when they are left out, so only two stated values can be compared.
+_DERIVED = ("imagePullPolicy", "overhead", "preemptionPolicy", "priority", "hostPort", "pullPolicy")
+_ADMITTED_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_TOKEN_VOLUME = "kube-api-access-"
+_FOR_SUSPENDED_JOBS = ("affinity", "nodeSelector", "schedulingGates", "tolerations")
+_RECREATE = "delete the object first, or give the new one another name"
+
+
+def refused_update(old: Object, new: Object) -> list[Problem]:
+    """Why the server would refuse to apply `new` over `old`. `validate` covers `new` itself."""
+    gvk = identity_of(new).gvk
+    if gvk != "v1.Pod" and gvk not in FIXED_FIELDS:
+        return []
+    kind = schema().kinds[gvk].type
+    spec_type = schema().types[kind]["spec"]
+    before, after = (_plain(conform(obj, kind)[0].spec, spec_type) for obj in (old, new))
+    if gvk == "v1.Pod":
+        return list(_pod_update(before, after))
+    if gvk == "batch/v1.Job":
+        _forget_job_freedoms(before, after)
+    fixed = [{field: spec.get(field) for field in FIXED_FIELDS[gvk]} for spec in (before, after)]
+    return list(_unchanged(fixed[0], fixed[1], ("spec",)))
+
+
+def _plain(value: Typed, type_name: str) -> Any:
+    """Plain values, in one spelling: without defaults and empty parts, and with exact amounts."""
+    if type_name[0] == "[":
+        return [_plain(item, type_name[1:-1]) for item in value]
+    if type_name[0] == "{":
+        return {key: _plain(item, type_name[1:-1]) for key, item in value.items()}
+    if not isinstance(value, Struct):
+        return (stored_amount(value) or value) if type_name == "quantity" else value
+    plain = {}
+    for field, field_type in schema().types[type_name].items():
+        item = getattr(value, field)
+        default = _DEFAULTS_BY_TYPE.get((type_name, field), _DEFAULTS.get(field))
+        if item not in (None, "", default) and field != "status":
+            item = _plain(item, field_type)
+            if item or default is not None or field in _DERIVED:
+                plain[field] = item
+    if type_name == "core.v1.ResourceRequirements" and "limits" in plain:
+        plain["requests"] = plain["limits"] | plain.get("requests", {})
+    if type_name == POD_SPEC:
+        if account := plain.pop("serviceAccount", None):
+            plain.setdefault("serviceAccountName", account)
+        if "priorityClassName" not in plain:
+            plain.setdefault("priority", 0)
+    return plain
+
+
+def _unchanged(old: Any, new: Any, at: Location) -> Iterator[Problem]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            if key not in _DERIVED or (old.get(key, {}) != {} and new.get(key, {}) != {}):
+                yield from _unchanged(old.get(key), new.get(key), (*at, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from _unchanged(before, after, (*at, index))
+    else:
+        yield Problem(at, "cannot change once the object exists", Fault.IMMUTABLE, _RECREATE)
+
+
+def _forget_job_freedoms(old: Object, new: Object) -> None:
+    """A Job that has not started may still be steered to other nodes, and relabelled."""
+    if old.get("completionMode") == "Indexed" or "completions" not in old.keys() & new.keys():
+        new["completions"] = old.get("completions")
+    for spec in (old, new):
+        template = spec.setdefault("template", {})
+        if old.get("suspend"):
+            template.pop("metadata", None)
+            for field in _FOR_SUSPENDED_JOBS:
+                template.get("spec", {}).pop(field, None)
+
+
+def _pod_update(old: Object, new: Object) -> Iterator[Problem]:
+    gates = [gate.get("name") for gate in old.pop("schedulingGates", ())]
+    for index, gate in enumerate(new.pop("schedulingGates", ())):
+        if gate.get("name") not in gates:
+            message = f"adds the gate {shown(gate.get('name', ''))} to a pod that exists"
+            hint = "a pod can only lose gates: give it this one in its first apply"
+            yield Problem(("spec", "schedulingGates", index), message, Fault.GATE_ADDED, hint)
+    yield from _tolerations_kept(old.pop("tolerations", []), new.pop("tolerations", []))
+    before, after = old.pop("activeDeadlineSeconds", None), new.pop("activeDeadlineSeconds", None)
+    if before and (not after or after > before):
+        yield Problem(("spec", "activeDeadlineSeconds"), "can only be lowered", Fault.IMMUTABLE)
+    if gates:
+        yield from _only_narrowed(old, new)
+    if old.get("terminationGracePeriodSeconds", 0) < 0:
+        old["terminationGracePeriodSeconds"] = new.get("terminationGracePeriodSeconds")
+    # An account that the new version leaves out lives on in the field's older alias.
+    new.setdefault("serviceAccountName", old.setdefault("serviceAccountName", "default"))
+    for spec in (old, new):
+        _forget_pod_freedoms(spec)
+    yield from _unchanged(old, new, ("spec",))
+
+
+def _forget_pod_freedoms(spec: Object) -> None:
+    def without_token(parent: Object, field: str) -> None:
+        items = parent.get(field, ())
+        parent[field] = [
+            each for each in items if not each.get("name", "").startswith(_TOKEN_VOLUME)
+        ]
+
+    # These come in through a subresource, and the token through admission.
+    spec.pop("ephemeralContainers", None)
+    without_token(spec, "volumes")
+    for container in (*spec.get("containers", ()), *spec.get("initContainers", ())):
+        container.pop("image", None)
+        without_token(container, "volumeMounts")
+
+
+def _tolerations_kept(old: list[Object], new: list[Object]) -> Iterator[Problem]:
+    for toleration in (*old, *new):
+        toleration.pop("tolerationSeconds", None)
+    if any(each not in new and each.get("key") not in _ADMITTED_TOLERATIONS for each in old):
+        yield Problem(("spec", "tolerations"), "can only be added to", Fault.IMMUTABLE, _RECREATE)
+
+
+def _only_narrowed(old: Object, new: Object) -> Iterator[Problem]:
+    """While a pod is gated, its choice of nodes may shrink. Takes that choice out of both specs."""
+    if not old.pop("nodeSelector", {}).items() <= new.pop("nodeSelector", {}).items():
+        yield Problem(("spec", "nodeSelector"), "can only be added to", Fault.IMMUTABLE, _RECREATE)
+    before, after = (
+        spec.setdefault("affinity", {})
+        .pop("nodeAffinity", {})
+        .get(REQUIRED, {})
+        .get("nodeSelectorTerms", [])
+        for spec in (old, new)
+    )
+    extended = len(before) == len(after) and all(
+        now.get(field, [])[: len(listed)] == listed
+        for was, now in zip(before, after, strict=True)
+        for field, listed in was.items()
+    )
+    if before and not extended:
+        at = ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+        message = "can only gain expressions at the end of its terms"
+        yield Problem(at, message, Fault.IMMUTABLE, _RECREATE)

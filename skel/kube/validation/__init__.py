@@ -1,0 +1,114 @@
+"""What the API server would refuse in a new object.
+
+The checks err on one side only: whatever they refuse, a real server refuses too. They cover the
+types and enum values of every standard kind, names and labels, and the parts of a workload that
+edits tend to break. They leave out what depends on the cluster, such as admission.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import msgspec
+
+from skel.kube.identity import Object, identity_of
+from skel.kube.problem import Fault, Problem
+from skel.kube.schema import OBJECT_META, POD_TEMPLATE, schema
+from skel.kube.schema.typed import Typed, conform, decoder_of
+from skel.kube.templates import STANDARD_TEMPLATES, Location, TemplatePaths, templates_of
+from skel.kube.validation.names import check_metadata
+from skel.kube.validation.resources import check_quantities
+from skel.kube.validation.workloads import WORKLOAD_CHECKS, check_template
+
+# The controller of a custom kind may complete a template, and may keep its own fields in it.
+_UP_TO_THE_CONTROLLER = (Fault.REQUIRED, Fault.UNKNOWN_FIELD)
+
+
+class CustomObject(NamedTuple):
+    """The fields that an object has whatever its kind."""
+
+    metadata: Typed
+    status: object
+
+
+class Examined(NamedTuple):
+    """An object and its pod templates in typed form, and all that is wrong with it."""
+
+    obj: Typed
+    templates: Sequence[tuple[Location, Typed]]
+    problems: list[Problem]
+
+
+def validate(obj: Object, template_paths: TemplatePaths = STANDARD_TEMPLATES) -> list[Problem]:
+    """Why the server would refuse `obj`. Unknown fields, which it may just drop, do not count."""
+    problems = examine(obj, template_paths).problems
+    return [problem for problem in problems if problem.fault is not Fault.UNKNOWN_FIELD]
+
+
+def examine(obj: Object, template_paths: TemplatePaths = STANDARD_TEMPLATES) -> Examined:
+    gvk = identity_of(obj).gvk
+    if gvk not in schema().kinds:
+        return _examine_custom(obj, gvk, template_paths)
+    typed, misfits = conform(obj, schema().kinds[gvk].type)
+    found = _examine_standard(typed, gvk)
+    return found._replace(problems=_with_misfits(found.problems, misfits))
+
+
+def examine_packed(data: bytes | msgspec.Raw, gvk: str) -> Examined | None:
+    """As `examine` on the msgpack of a well-formed standard object, but faster. Else None."""
+    kind = schema().kinds.get(gvk)
+    try:
+        typed = decoder_of(kind.type).decode(data) if kind else None
+    except (msgspec.DecodeError, UnicodeDecodeError, TypeError, RecursionError):
+        return None
+    return None if typed is None else _examine_standard(typed, gvk)
+
+
+def _examine_standard(obj: Typed, gvk: str) -> Examined:
+    problems = check_metadata(gvk, obj.metadata)
+    if check := WORKLOAD_CHECKS.get(gvk):
+        problems += check(obj)
+        at = STANDARD_TEMPLATES[gvk][0]
+        return Examined(obj, ((at, reduce(getattr, at, obj)),), problems)
+    problems += _check_amounts(obj, gvk)
+    return Examined(obj, (), problems)
+
+
+def _check_amounts(obj: Typed, gvk: str) -> Iterator[Problem]:
+    if gvk == "v1.PersistentVolumeClaim":
+        yield from check_quantities(obj.spec.resources.requests, ("spec", "resources", "requests"))
+    elif gvk == "v1.ResourceQuota":
+        yield from check_quantities(obj.spec.hard, ("spec", "hard"))
+    elif gvk == "v1.Node" and isinstance(obj.status, dict):
+        for field in ("allocatable", "capacity"):
+            if isinstance(amounts := obj.status.get(field), dict):
+                given = {str(name): value for name, value in amounts.items() if value is not None}
+                yield from check_quantities(given, ("status", field))
+
+
+def _examine_custom(obj: Object, gvk: str, template_paths: TemplatePaths) -> Examined:
+    given = obj.get("metadata")
+    meta, misfits = conform(given if isinstance(given, dict) else {}, OBJECT_META, ("metadata",))
+    problems = _with_misfits(check_metadata(gvk, meta), misfits)
+    problems += [
+        Problem((field,), "is required, as a string", Fault.REQUIRED)
+        for field in ("apiVersion", "kind")
+        if not (isinstance(obj.get(field), str) and obj[field])
+    ]
+    templates = []
+    for at, value in templates_of(obj, template_paths):
+        template, misfits = conform(value, POD_TEMPLATE, at)
+        templates.append((at, template))
+        found = _with_misfits(check_template(template, at), misfits)
+        problems += [each for each in found if each.fault not in _UP_TO_THE_CONTROLLER]
+    return Examined(CustomObject(meta, obj.get("status")), templates, problems)
+
+
+def _with_misfits(problems: list[Problem], misfits: list[Problem]) -> list[Problem]:
+    """Both lists, without the problems that only follow from a misfit's being left out."""
+    gaps = {misfit.path for misfit in misfits}
+    return misfits + [
+        problem
+        for problem in problems
+        if not any(problem.path[:length] in gaps for length in range(len(problem.path) + 1))
+    ]

@@ -1,0 +1,89 @@
+"""The checks and the schema, beside a real API server."""
+
+import json
+import ssl
+from http.client import HTTPSConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from skel.kube.schema import INDEX_FILE, schema
+from skel.kube.updates import refused_update
+from skel.kube.validation import validate
+from skel.live.control_plane import control_plane, missing_binaries
+from tests.kube.make_schema import build_index, index_text
+from tests.kube.workloads import changed, mutations, samples, workload
+from tests.support import obj, unavailable
+
+pytestmark = pytest.mark.xdist_group("validation")
+
+
+@pytest.fixture(scope="module")
+def plane():
+    if missing := missing_binaries(["etcd", "kube-apiserver"]):
+        unavailable(f"needs {missing} on PATH")
+    with control_plane() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def accepts(plane):
+    """Whether the server takes an object, by creation or by server-side apply."""
+    trust = ssl.create_default_context(cafile=plane.ca_file)
+    connection = HTTPSConnection(urlsplit(plane.url).netloc, context=trust)
+
+    def send(item, *, apply=None, keep=False):
+        version = item["apiVersion"]
+        scope = "/namespaces/shop" if schema().kinds[f"{version}.{item['kind']}"].namespaced else ""
+        path = f"/api{'s' * ('/' in version)}/{version}{scope}/{item['kind'].lower()}s"
+        path += f"/{apply}" if apply else ""
+        path += "?fieldManager=test" + ("" if keep else "&dryRun=All")
+        media = "application/apply-patch+yaml" if apply else "application/json"
+        headers = {"Authorization": f"Bearer {plane.token}", "Content-Type": media}
+        connection.request("PATCH" if apply else "POST", path, json.dumps(item), headers)
+        response = connection.getresponse()
+        send.answer = response.read()
+        assert response.status not in (401, 404, 409), send.answer
+        return response.status < 300
+
+    assert send(obj("Namespace", "shop", None), keep=True)
+    yield send
+    connection.close()
+
+
+def test_the_index_is_what_the_server_describes(plane):
+    assert index_text(build_index(plane.get)) == INDEX_FILE.read_text()
+
+
+@pytest.mark.parametrize("sample", samples(), ids=lambda sample: sample["kind"])
+def test_the_server_refuses_whatever_validate_refuses(accepts, sample):
+    assert accepts(sample), accepts.answer
+    wrongly_refused = [
+        (path, new, problems)
+        for path, new, mutant in mutations(sample)
+        if (problems := validate(mutant)) and accepts(mutant)
+    ]
+    assert wrongly_refused == []
+
+
+@pytest.mark.parametrize(
+    "amount",
+    ["1.", ".5", "+1", "1e3", "1E3", "1Ei", " 1 ", "m", "+", ".", "1K", "1mi", "1e", "1 Gi", ""],
+)
+def test_quantities_agree(accepts, amount):
+    pod = changed(workload("Pod"), "spec.containers.0.resources.limits.memory", amount)
+    assert (not validate(pod)) == accepts(pod)
+
+
+@pytest.mark.parametrize("sample", samples()[:6], ids=lambda sample: sample["kind"])
+def test_the_server_refuses_whatever_update_is_refused(accepts, sample):
+    sample = changed(sample, "metadata.name", "old")
+    assert accepts(sample, apply="old", keep=True), accepts.answer
+    relabelled = json.loads(json.dumps(sample).replace('"web"', '"db"'))
+    refused = [
+        (path, new, mutant)
+        for path, new, mutant in (*mutations(sample), ("labels", "db", relabelled))
+        if not validate(mutant) and refused_update(sample, mutant)
+    ]
+    assert refused
+    assert [(path, new) for path, new, mutant in refused if accepts(mutant, apply="old")] == []
