@@ -1,0 +1,76 @@
+"""Finds each object of a trace, and where its bytes are, so that it can be read again later."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from skel.kube.identity import Identity, Object, identity_of
+from skel.trace.raw import Batch
+from skel.trace.reader import UNREADABLE, Trace, decode_object
+
+
+class Mention(NamedTuple):
+    """One apply or deletion. `start` and `end` are offsets into the trace as msgpack."""
+
+    event: int
+    ts: int
+    deleted: bool
+    start: int
+    end: int
+
+
+class _Names(Struct, gc=False):
+    name: str = ""
+    namespace: str = ""
+
+
+class _Head(Struct, gc=False, rename="camel"):
+    api_version: str
+    kind: str
+    metadata: _Names
+
+
+_decode_head = msgspec.msgpack.Decoder(_Head).decode
+
+
+def identify(trace: Trace, batch: Batch, raw: Raw) -> Identity:
+    """An object's identity. Only an odd object is decoded whole."""
+    try:
+        head = _decode_head(raw)
+    except UNREADABLE:
+        return identity_of(trace.decode(batch, raw))
+    return Identity(head.api_version, head.kind, head.metadata.namespace, head.metadata.name)
+
+
+def mentions(trace: Trace, until: int | None = None) -> Iterator[tuple[Identity, Mention, bytes]]:
+    """Each apply and deletion, up to and at `until`, with the object's identity and bytes."""
+    for batch in trace.batches():
+        base, end, _ = trace.frames.chunks[batch.number].extent
+        chunk, at = b"", 0
+        for number, event in enumerate(batch.events, batch.first_event):
+            if until is not None and event.ts > until:
+                continue
+            chunk = chunk or trace.frames.read_all(base, end)
+            for deleted, side in ((False, event.applied), (True, event.deleted)):
+                for raw in side:
+                    # Any place with the same bytes will do. An event may list deletions first.
+                    data = bytes(raw)
+                    start = chunk.find(data, at)
+                    start = chunk.index(data) if start < 0 else start
+                    at = start + len(data)
+                    mention = Mention(number, event.ts, deleted, base + start, base + at)
+                    yield identify(trace, batch, raw), mention, data
+
+
+def read_raw(trace: Trace, mention: Mention) -> Raw:
+    return Raw(trace.frames.read_all(mention.start, mention.end))
+
+
+def read_object(trace: Trace, mention: Mention) -> Object:
+    try:
+        return decode_object(read_raw(trace, mention))
+    except (*UNREADABLE, TypeError) as error:
+        problem = f"an object cannot be decoded ({error})"
+        raise trace.frames.error(problem, mention.event, mention.start) from None

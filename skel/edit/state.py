@@ -1,0 +1,26 @@
+"""What is alive at a time: every object that was applied and not deleted since."""
+
+from collections.abc import Iterator
+
+from skel.edit.mentions import Mention, mentions, read_object
+from skel.kube.identity import Identity, Object
+from skel.trace.reader import Trace
+
+
+def alive_at(trace: Trace, ts: int | None = None) -> dict[Identity, Mention]:
+    """The last apply of each object alive after the events at `ts`, in order of creation.
+
+    Without `ts`, the time is the trace's end. No object is held in memory.
+    """
+    alive: dict[Identity, Mention] = {}
+    for identity, mention, _ in mentions(trace, ts):
+        if mention.deleted:
+            alive.pop(identity, None)
+        else:
+            alive[identity] = mention
+    return alive
+
+
+def objects_at(trace: Trace, ts: int | None = None) -> Iterator[Object]:
+    """The objects that `alive_at` finds, one at a time."""
+    return (read_object(trace, mention) for mention in alive_at(trace, ts).values())

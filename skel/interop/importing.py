@@ -1,0 +1,128 @@
+"""Makes a trace from other tools' files."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from skel.diagnostics import UsageError, counted
+from skel.interop.objects import is_standard
+from skel.interop.reading import read_timeline
+from skel.interop.timeline import Timeline
+from skel.kube.fields import maps_at
+from skel.kube.identity import Identity
+from skel.kube.templates import STANDARD_TEMPLATES
+from skel.trace.raw import Piece
+from skel.trace.storage import Location
+from skel.trace.tables import Index
+from skel.trace.writer import pack_object, trace_output, write_new
+
+
+class Imported(Struct, frozen=True):
+    """`kinds` counts distinct objects."""
+
+    kinds: Counter[str]
+    events: int
+    warnings: list[str]
+
+
+def import_files(
+    locations: Iterable[Location],
+    output: Location,
+    start: int | None = None,
+    duration: int | None = None,
+) -> Imported:
+    """`start` moves the first event there, and `duration` marks the end with an empty event."""
+    with read_timeline(locations) as timeline:
+        times = [step.ts for step in timeline.steps if step.ts is not None]
+        first = min(times, default=timeline.newest_creation or 0)
+        shift = 0 if start is None else start - first
+        if duration is not None:
+            if first + duration < max(times, default=first):
+                raise UsageError("--duration is shorter than the time that the files cover")
+            timeline.add(None, first + duration)
+        if abs(max(times, default=first) + shift) + (duration or 0) >= 2**63:
+            raise UsageError("the trace would end too late for its times to be stored")
+        events = _Events(timeline, first, shift)
+        with trace_output(output) as file:
+            write_new(file, events, _config(timeline), index=events.index)
+        kinds = Counter[str]()
+        for gvk, names in events.index.items():
+            kinds[gvk.rpartition(".")[2]] += len(names)
+        return Imported(kinds, events.count, timeline.warnings + _repeats(timeline))
+
+
+class _Events:
+    """The steps as events, an object at a time. One time has as many as keep its steps in order."""
+
+    def __init__(self, timeline: Timeline, first: int, shift: int) -> None:
+        self._timeline = timeline
+        self._first = first
+        self._shift = shift
+        self.index: Index = {}
+        self.count = 0
+
+    def __iter__(self) -> Iterator[Piece]:
+        now, applied, deleting = self._first, set[Identity](), False
+        for ts, deleted, stored in self._timeline.in_order():
+            ts = self._first if ts is None else ts
+            identity = self._timeline.identity(stored) if stored else None
+            if ts != now or (identity and not deleted and (deleting or identity in applied)):
+                yield self._close(now)
+                now, applied, deleting = ts, set(), False
+            if stored and identity:
+                objects = [pack_object(self._timeline.load(stored, deleted))]
+                sides = ([], objects) if deleted else (objects, [])
+                yield Piece(now + self._shift, *sides, last=False)
+                deleting |= deleted
+                if not deleted:
+                    applied.add(identity)
+                    self.index.setdefault(identity.gvk, {})[identity.key] = 0
+        yield self._close(now)
+
+    def _close(self, ts: int) -> Piece:
+        self.count += 1
+        return Piece(ts + self._shift, [], [], keep_empty=True)
+
+
+def _config(timeline: Timeline) -> dict[str, Any]:
+    """SimKube refuses a config that tracks a kind with no pod template, so those are left out."""
+    tracked: dict[str, Any] = {}
+    for _, deleted, stored in timeline.steps:
+        if stored is None or deleted:
+            continue
+        gvk = stored.identity.gvk
+        if gvk in STANDARD_TEMPLATES:
+            tracked[gvk] = {}
+        elif not is_standard(stored.identity):
+            for pointer in _template_pointers(timeline.load(stored).get("spec"), "/spec"):
+                paths = tracked.setdefault(gvk, {"podSpecTemplatePaths": []})[
+                    "podSpecTemplatePaths"
+                ]
+                paths += [] if pointer in paths else [pointer]
+    return {"trackedObjects": tracked}
+
+
+def _template_pointers(value: Any, pointer: str) -> Iterator[str]:
+    if maps_at(value, "spec", "containers"):
+        yield pointer
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            step = key.replace("~", "~0").replace("/", "~1")
+            yield from _template_pointers(inner, f"{pointer}/{step}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _template_pointers(inner, f"{pointer}/*")
+
+
+def _repeats(timeline: Timeline) -> list[str]:
+    untimed = [(step.deleted, step.stored) for step in timeline.steps if step.ts is None]
+    if any(deleted for deleted, _ in untimed):
+        return []  # a stream, in which repeats are updates
+    seen = Counter(timeline.identity(stored) for _, stored in untimed if stored)
+    twice = [identity for identity, count in seen.items() if count > 1]
+    if not twice:
+        return []
+    others = f" and {counted(len(twice) - 1, 'other object')} are" if twice[1:] else " is"
+    return [f"{twice[0]}{others} given more than once; the last version stays"]

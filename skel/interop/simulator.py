@@ -1,0 +1,114 @@
+"""kube-scheduler-simulator's export, which its import also takes, and its recordings."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from skel.interop.spool import SpooledList
+from skel.interop.texts import Place, items_of
+from skel.interop.timeline import Timeline
+from skel.kube.identity import Identity, Object, stub_of
+from skel.kube.times import parse_timestamp
+
+# In the order in which a cluster needs them.
+_LISTS = {
+    "namespaces": ("v1", "Namespace"),
+    "priorityClasses": ("scheduling.k8s.io/v1", "PriorityClass"),
+    "storageClasses": ("storage.k8s.io/v1", "StorageClass"),
+    "pvs": ("v1", "PersistentVolume"),
+    "pvcs": ("v1", "PersistentVolumeClaim"),
+    "nodes": ("v1", "Node"),
+    "pods": ("v1", "Pod"),
+}
+_DEFAULT_CONFIG = {
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+}
+
+
+def is_export(value: Any) -> bool:
+    if not isinstance(value, dict) or "kind" in value:
+        return False
+    return any(isinstance(value.get(key, 0), list | SpooledList | None) for key in _LISTS)
+
+
+def read_export(export: Object, place: Place, timeline: Timeline) -> None:
+    for key, (api_version, kind) in _LISTS.items():
+        for item, where in items_of(export.get(key), place.at(key)):
+            typed = with_type(item, api_version, kind)
+            timeline.add(timeline.store(typed, where))
+    if export.get("schedulerConfig") not in (None, {}, _DEFAULT_CONFIG):
+        timeline.warnings.append(
+            "a trace has no place for `schedulerConfig`; see `skel replay --scheduler-config`"
+        )
+
+
+def with_type(item: Any, api_version: str, kind: str) -> Any:
+    """An item of a list that gives its items' type, with that type unless it has its own."""
+    if not isinstance(item, dict):
+        return item
+    implied = {"apiVersion": api_version, "kind": kind}
+    return implied | {key: value for key, value in item.items() if value or key not in implied}
+
+
+def is_record(value: Any) -> bool:
+    return isinstance(value, dict) and {"event", "resource"} <= value.keys() and "kind" not in value
+
+
+class Recording:
+    """One file's lines. Each object's lines keep their order, even if the clock went back."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._latest: dict[Identity, int] = {}
+        self._clock: int | None = None
+
+    def read(self, record: Object, place: Place) -> None:
+        if record["event"] not in ("Add", "Update", "Delete"):
+            raise place.at("event").error("`event` must be Add, Update or Delete")
+        if record.get("time") is not None:
+            self._clock = parse_timestamp(record["time"])
+            if self._clock is None:
+                hint = "write it as 2025-06-15T15:00:00Z"
+                raise place.at("time").error("`time` is not an RFC 3339 timestamp", hint)
+        stored = self._timeline.store(record["resource"], place.at("resource"))
+        ts = self._clock
+        if ts is not None:
+            ts = self._latest[stored.identity] = max(ts, self._latest.get(stored.identity, ts))
+        self._timeline.add(stored, ts, record["event"] == "Delete")
+
+
+def can_hold(identity: Identity) -> bool:
+    return identity[:2] in _LISTS.values()
+
+
+def write_export(
+    identities: Sequence[Identity], load: Callable[[Identity], Object]
+) -> Iterator[bytes]:
+    """The JSON for the simulator's import. It gains the namespaces that the objects need."""
+    held = set(identities)
+    needed = {Identity("v1", "Namespace", "", each.namespace) for each in held if each.namespace}
+    everything = [*identities, *sorted(needed - held)]
+    yield b"{"
+    for key, kind in reversed(_LISTS.items()):
+        wanted = (each for each in everything if each[:2] == kind and not _built_in(each))
+        yield b'\n  "%s": [' % key.encode()
+        yield from _json_items(load(each) if each in held else stub_of(each) for each in wanted)
+        yield b"],"
+    yield b'\n  "schedulerConfig": %s\n}\n' % msgspec.json.encode(_DEFAULT_CONFIG)
+
+
+def _built_in(identity: Identity) -> bool:
+    if identity.kind == "Namespace":
+        return identity.name == "default" or identity.name.startswith("kube-")
+    return identity.kind == "PriorityClass" and identity.name.startswith("system-")
+
+
+def _json_items(objects: Iterable[Object]) -> Iterator[bytes]:
+    separator = b""
+    for obj in objects:
+        pretty = b"\n" + msgspec.json.format(msgspec.json.encode(obj))
+        yield separator + pretty.replace(b"\n", b"\n    ")
+        separator = b","
+    yield b"\n  " if separator else b""

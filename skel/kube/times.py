@@ -1,0 +1,51 @@
+"""Points in time as Kubernetes and people spell them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from skel.diagnostics import UsageError
+from skel.kube.durations import parse_duration
+
+_RFC_3339 = re.compile(
+    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d)?)(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)", re.I | re.A
+)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def parse_timestamp(text: object) -> int | None:
+    """The Unix time, in whole seconds, of an RFC 3339 timestamp. None for anything else."""
+    found = _RFC_3339.fullmatch(text) if isinstance(text, str) else None
+    if found is None:
+        return None
+    day, clock, zone = found.groups()
+    try:
+        moment = datetime.fromisoformat(f"{day}T{clock}{zone if zone[0] in '+-' else 'Z'}")
+    except ValueError:
+        return None
+    return int(moment.timestamp())
+
+
+def format_timestamp(unix: int) -> str:
+    """RFC 3339 in UTC, or the bare number if it is outside the calendar."""
+    try:
+        return (_EPOCH + timedelta(seconds=unix)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        return str(unix)
+
+
+def parse_time(text: str, start: int | None, what: str = "the time") -> int:
+    """The Unix time for a duration from `start`, a Unix time, or an RFC 3339 timestamp.
+
+    `what` names the option in the error.
+    """
+    text = text.strip()
+    if (seconds := parse_duration(text.removeprefix("+"))) is not None:
+        unix: int | None = (start or 0) + seconds
+    else:
+        unix = int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) else parse_timestamp(text)
+    if unix is not None and abs(unix) < 2**63:
+        return unix
+    hint = "give a duration from the first event (1h30m), Unix time, or 2025-06-15T15:00:00Z"
+    if parse_timestamp(text + "Z") is not None:
+        hint = f"add the time zone, as in {text}Z"
+    raise UsageError(f"{what} cannot be `{text}`", hint=hint)
