@@ -8,13 +8,12 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from skel.edit.fields import ABSENT, FieldChange, canonical, field_changes
-from skel.edit.sections import extra_sections
+from skel.edit.sections import event_extras, extra_sections, is_empty
 from skel.edit.versions import Version, Versions, line_up, match_up, moments
 from skel.kube.fields import map_at
 from skel.kube.identity import Identity, Object, identity_from_keys
-from skel.trace.packing import pack, unpack
-from skel.trace.raw import SIDES, Piece
-from skel.trace.reader import UNREADABLE, Trace
+from skel.trace.packing import pack
+from skel.trace.reader import Trace
 from skel.trace.tables import spell_run
 
 _NAMING = (("apiVersion",), ("metadata", "name"), ("metadata", "namespace"))
@@ -166,12 +165,9 @@ def _frame(side: Versions) -> dict[str, Any]:
     applied = {i for i in side if any(not each.mention.deleted for each in side.of(i))}
     empty, further = [], dict[str, list[Any]]()
     for event in (event for batch in trace.batches() for event in batch.events):
-        piece = event if isinstance(event, Piece) else None
-        if piece.keep_empty if piece else not (event.applied or event.deleted):
-            empty.append(event.ts)
-        for field in piece.layout.fields if piece and piece.last and piece.layout else ():
-            if field.name not in ("ts", *SIDES):
-                further.setdefault(f"{field.name}@{event.ts}", []).append(_decoded(field.value))
+        empty += [event.ts] * is_empty(event)
+        if extras := event_extras(event):
+            further.setdefault(str(event.ts), []).append(extras)
     return {
         "start": trace.start,
         "end": trace.end,
@@ -184,10 +180,3 @@ def _frame(side: Versions) -> dict[str, Any]:
         "event_keys": further,
         "keys": extra_sections(trace),
     }
-
-
-def _decoded(data: bytes) -> Any:
-    try:
-        return unpack(data)
-    except (*UNREADABLE, TypeError):
-        return data

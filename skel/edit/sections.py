@@ -1,8 +1,10 @@
-"""The top-level keys of a trace that no version defines, which every command carries along."""
+"""What a trace holds besides objects: empty events, and keys that no version defines."""
 
 from typing import Any
 
-from skel.trace.reader import Trace
+from skel.trace.packing import unpack
+from skel.trace.raw import SIDES, Piece, RawEvent
+from skel.trace.reader import UNREADABLE, Trace
 from skel.trace.tables import index_section
 
 
@@ -14,3 +16,22 @@ def extra_sections(trace: Trace) -> dict[Any, Any]:
         for name in names
         if name not in known
     }
+
+
+def event_extras(event: RawEvent) -> dict[str, Any]:
+    """Of the pieces of a large event, the last gives them."""
+    if not isinstance(event, Piece) or not event.last or event.layout is None:
+        return {}
+    fields = (each for each in event.layout.fields if each.name not in ("ts", *SIDES))
+    return {str(each.name): _decoded(each.value) for each in fields}
+
+
+def is_empty(event: RawEvent) -> bool:
+    return event.keep_empty if isinstance(event, Piece) else not (event.applied or event.deleted)
+
+
+def _decoded(data: bytes) -> Any:
+    try:
+        return unpack(data)
+    except (*UNREADABLE, TypeError):
+        return data

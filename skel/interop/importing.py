@@ -20,9 +20,7 @@ from skel.trace.writer import pack_object, trace_output, write_new
 
 
 class Imported(Struct, frozen=True):
-    """`kinds` counts distinct objects."""
-
-    kinds: Counter[str]
+    objects: int
     events: int
     warnings: list[str]
 
@@ -47,10 +45,8 @@ def import_files(
         events = _Events(timeline, first, shift)
         with trace_output(output) as file:
             write_new(file, events, _config(timeline), index=events.index)
-        kinds = Counter[str]()
-        for gvk, names in events.index.items():
-            kinds[gvk.rpartition(".")[2]] += len(names)
-        return Imported(kinds, events.count, timeline.warnings + _repeats(timeline))
+        objects = sum(map(len, events.index.values()))
+        return Imported(objects, events.count, timeline.warnings + _repeats(timeline))
 
 
 class _Events:

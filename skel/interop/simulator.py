@@ -94,7 +94,7 @@ def write_export(
     for key, kind in reversed(_LISTS.items()):
         wanted = (each for each in everything if each[:2] == kind and not _built_in(each))
         yield b'\n  "%s": [' % key.encode()
-        yield from _json_items(load(each) if each in held else stub_of(each) for each in wanted)
+        yield from json_items(load(each) if each in held else stub_of(each) for each in wanted)
         yield b"],"
     yield b'\n  "schedulerConfig": %s\n}\n' % msgspec.json.encode(_DEFAULT_CONFIG)
 
@@ -105,7 +105,7 @@ def _built_in(identity: Identity) -> bool:
     return identity.kind == "PriorityClass" and identity.name.startswith("system-")
 
 
-def _json_items(objects: Iterable[Object]) -> Iterator[bytes]:
+def json_items(objects: Iterable[Object]) -> Iterator[bytes]:
     separator = b""
     for obj in objects:
         pretty = b"\n" + msgspec.json.format(msgspec.json.encode(obj))

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from skel.cli.trace_arguments import NewTrace, refuse_terminal, refuse_two_pipes, report_written
+from skel.diagnostics import UsageError, counted
+
+PANEL = "Make traces"
+
+
+def command(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files, folders, URLs, or `-`.")
+    ],
+    output: NewTrace,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Move the first event to this Unix or RFC 3339 time."),
+    ] = None,
+    duration: Annotated[
+        str | None,
+        typer.Option(metavar="LENGTH", help="End the trace this long after its start, as in 1h."),
+    ] = None,
+) -> None:
+    """Make a trace from manifests, dumps, watch streams or other tools' files.
+
+    The content shows the format: YAML or JSON manifests, `kubectl get` lists, watch
+    events, kube-scheduler-simulator exports and recordings, or Fleet resource snapshots.
+    """
+    from skel.interop.importing import import_files
+    from skel.kube.durations import parse_duration
+    from skel.kube.times import parse_time
+
+    refuse_terminal(output)
+    refuse_two_pipes(files)
+    seconds = None if duration is None else parse_duration(duration)
+    if duration is not None and (seconds is None or seconds < 0):
+        raise UsageError(f"--duration cannot be `{duration}`", hint="write it as 90s, 10m or 1h30m")
+    first = None if start is None else parse_time(start, 0, "--start")
+    made = import_files(files, output, first, seconds)
+    what = f"{counted(made.objects, 'object')} in {counted(made.events, 'event')}"
+    report_written(what, output, made.warnings)

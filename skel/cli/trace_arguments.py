@@ -1,0 +1,72 @@
+"""What the commands that compare, cut and convert traces share."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skel.diagnostics import UsageError
+from skel.views.diagnostic import warn
+from skel.views.text import printable
+
+if TYPE_CHECKING:
+    from skel.trace.reader import Trace
+
+TIME_HELP = "A duration from the first event, Unix time, or RFC 3339."
+
+
+class Report(StrEnum):
+    TEXT = "text"
+    TABLE = "table"
+    JSON = "json"
+
+
+TraceArgument = Annotated[
+    str, typer.Argument(metavar="TRACE", help="A path, a URL, or `-` for standard input.")
+]
+NewTrace = Annotated[
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="The trace to write: msgpack, unless it is named .json or .yaml. Add .gz for gzip.",
+    ),
+]
+ReportFormat = Annotated[Report, typer.Option("--format", help="For people, or for programs.")]
+
+
+def refuse_terminal(output: str) -> None:
+    if output == "-" and sys.stdout.isatty():
+        raise UsageError(
+            "a trace is binary, so it is not written to a terminal", hint="give a file"
+        )
+
+
+def refuse_two_pipes(locations: Sequence[str]) -> None:
+    if locations.count("-") > 1:
+        raise UsageError("only one input can be `-`, standard input")
+
+
+@contextmanager
+def open_traces(*locations: str) -> Iterator[list["Trace"]]:
+    from skel.trace.reader import open_trace
+    from skel.views.terminal import progress_bar
+
+    refuse_two_pipes(locations)
+    with ExitStack() as stack:
+        traces = []
+        for location in locations:
+            with progress_bar(f"reading {location}") as progress:
+                traces.append(stack.enter_context(open_trace(location, progress)))
+        yield traces
+
+
+def report_written(what: str, output: str, warnings: Sequence[str] = ()) -> None:
+    for warning in warnings:
+        warn(warning)
+    if output != "-":
+        print(printable(f"wrote {what} to {output}"), file=sys.stderr)

@@ -1,0 +1,53 @@
+"""Writes a trace in another form, or in another format version."""
+
+from collections import Counter
+
+from skel.diagnostics import OutputError, counted
+from skel.edit.sections import extra_sections
+from skel.trace.forms import Form
+from skel.trace.model import Lifecycle
+from skel.trace.reader import Trace
+from skel.trace.storage import Location
+from skel.trace.tables import Index, index_section
+from skel.trace.writer import copy_trace, trace_output, write_new
+
+
+def convert_trace(
+    trace: Trace, output: Location, form: Form | None = None, version: int | None = None
+) -> list[str]:
+    """Gives a warning for each thing that the other version has no place for."""
+    if version in (None, trace.version):
+        with trace_output(output, form) as file:
+            copy_trace(trace, file)
+        return []
+    assert version is not None
+    index, lifecycles, extra = trace.index(), trace.lifecycles(), extra_sections(trace)
+    if version > 1 and index_section(version) in extra:
+        raise OutputError(f"version {version} needs the top-level key `{index_section(version)}`")
+    warnings = []
+    if trace.version == 1:
+        orphans = index.pop("", {}).keys() | {each.name for each in lifecycles if not each.gvk}
+        lifecycles = [each for each in lifecycles if each.gvk]
+        if orphans:
+            names = counted(len(orphans), "name")
+            warnings.append(f"left out {names} of the index or lifecycles that no object has")
+    if version == 1:
+        warnings += _check_flat_names(index, lifecycles)
+    if version == 3 and any(value for names in index.values() for value in names.values()):
+        warnings.append("version 3 does not keep the index's hashes, which SimKube does not read")
+    events = (event for batch in trace.batches() for event in batch.events)
+    with trace_output(output, form) as file:
+        write_new(file, events, trace.config, lifecycles, index, version, extra)
+    return warnings
+
+
+def _check_flat_names(index: Index, lifecycles: list[Lifecycle]) -> list[str]:
+    """Version 1 names no kinds, so it cannot tell a Deployment from a Job of the same name."""
+    owners = Counter(name for _, name in {(each.gvk, each.name) for each in lifecycles})
+    if mixed := sorted(name for name, count in owners.items() if count > 1):
+        raise OutputError(f"version 1 would mix the lifecycles of the kinds named {mixed[0]}")
+    names = Counter(name for names in index.values() for name in names)
+    shared = counted(sum(count > 1 for count in names.values()), "name")
+    if names.total() > len(names):
+        return [f"version 1 has one index entry for each of {shared} that several kinds share"]
+    return []

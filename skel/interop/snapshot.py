@@ -1,0 +1,74 @@
+"""Writes what was alive at one time of a trace, for other tools to load."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from skel.diagnostics import OutputError, counted
+from skel.edit.mentions import read_object
+from skel.edit.state import alive_at
+from skel.interop import fleet, simulator
+from skel.interop.objects import without_server_metadata
+from skel.kube.identity import Identity, Object
+from skel.trace.reader import Trace
+
+# kubectl applies in order, and other objects cannot be made before these.
+_FIRST_KINDS = ("Namespace", "CustomResourceDefinition", "PriorityClass", "ServiceAccount")
+
+
+Target = Literal["yaml", "json", "simulator", "fleet"]
+
+
+class Snapshot:
+    """The objects alive at `ts` that the target can hold. `warnings` counts the others."""
+
+    def __init__(self, trace: Trace, ts: int | None, target: Target) -> None:
+        self._trace = trace
+        self._ts = (trace.end or 0) if ts is None else ts
+        self._target = target
+        self._alive = alive_at(trace, ts)
+        self.warnings = []
+        named = [each for each in self._alive if each.api_version and each.kind and each.name]
+        if not self._alive:
+            self.warnings.append("no object is alive at that time")
+        if unnamed := len(self._alive) - len(named):
+            objects = counted(unnamed, "object")
+            self.warnings.append(f"left out {objects} with no apiVersion, kind or name")
+        if target == "simulator":
+            kinds = Counter(each.kind for each in named if not simulator.can_hold(each))
+            named = list(filter(simulator.can_hold, named))
+            if kinds:
+                listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+                self.warnings.append(f"left out what the simulator does not import: {listed}")
+        rank = {kind: number for number, kind in enumerate(_FIRST_KINDS)}
+        self.identities = sorted(named, key=lambda each: rank.get(each.kind, len(rank)))
+
+    def content(self, placement: str, index: int) -> Iterator[bytes]:
+        """The file, an object at a time. Only Fleet uses the placement and index."""
+        from skel.kube.yamlio import dump_yaml
+
+        objects: Iterator[Object] = map(self._load, self.identities)
+        if self._target == "simulator":
+            yield from simulator.write_export(self.identities, self._load)
+        elif self._target == "json":
+            yield b'{\n  "apiVersion": "v1",\n  "kind": "List",\n  "items": ['
+            yield from simulator.json_items(objects)
+            yield b"]\n}\n"
+        else:
+            if self._target == "fleet":
+                objects = fleet.write_snapshots(
+                    self.identities, self._load, placement, index, self._ts
+                )
+            for number, obj in enumerate(objects):
+                yield (("---\n" if number else "") + dump_yaml(obj)).encode()
+
+    def _load(self, identity: Identity) -> Object:
+        obj = without_server_metadata(read_object(self._trace, self._alive[identity]))
+        try:
+            if msgspec.json.decode(msgspec.json.encode(obj)) == obj:
+                return obj
+        except (TypeError, ValueError):
+            pass
+        raise OutputError(f"{identity} holds binary data, NaN or a key that is not a string")
