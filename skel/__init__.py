@@ -1,3 +1,61 @@
-"""Edit, check, explore and replay Kubernetes traces."""
+"""Edit, check, explore and replay Kubernetes traces.
+
+The names here are the public API, which docs/python.md describes. Each is imported on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "api.editing": ("apply",),
+    "diagnostics": (
+        "InputError",
+        "OutputError",
+        "PolicyError",
+        "RunError",
+        "ScriptError",
+        "SkelError",
+        "TraceError",
+        "UsageError",
+    ),
+    "edit.summary": ("Summary",),
+    "lang.script": ("Script", "compile_script", "load_script"),
+    "trace.model": ("Entry", "Event", "Lifecycle", "Run"),
+    "trace.reader": ("Trace", "open_trace"),
+    "trace.writer": ("write_trace",),
+}
+
+if TYPE_CHECKING:
+    from skel.api.editing import apply as apply
+    from skel.diagnostics import InputError as InputError
+    from skel.diagnostics import OutputError as OutputError
+    from skel.diagnostics import PolicyError as PolicyError
+    from skel.diagnostics import RunError as RunError
+    from skel.diagnostics import ScriptError as ScriptError
+    from skel.diagnostics import SkelError as SkelError
+    from skel.diagnostics import TraceError as TraceError
+    from skel.diagnostics import UsageError as UsageError
+    from skel.edit.summary import Summary as Summary
+    from skel.lang.script import Script as Script
+    from skel.lang.script import compile_script as compile_script
+    from skel.lang.script import load_script as load_script
+    from skel.trace.model import Entry as Entry
+    from skel.trace.model import Event as Event
+    from skel.trace.model import Lifecycle as Lifecycle
+    from skel.trace.model import Run as Run
+    from skel.trace.reader import Trace as Trace
+    from skel.trace.reader import open_trace as open_trace
+    from skel.trace.writer import write_trace as write_trace
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"skel.{home}"), name)
+        raise AttributeError(f"module 'skel' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

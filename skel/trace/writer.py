@@ -13,10 +13,10 @@ from skel.diagnostics import OutputError, UsageError
 from skel.kube.identity import identity_of
 from skel.trace import tables
 from skel.trace.forms import Encoding, Form, form_for_name
-from skel.trace.framing import MAX_OBJECT_BYTES
+from skel.trace.framing import MAX_OBJECT_BYTES, Malformed, Scanner
 from skel.trace.model import Event, Lifecycle
 from skel.trace.packing import COPY_BYTES, list_header, map_header, pack, read_header, splice
-from skel.trace.raw import SIDES, Field, Piece, RawEvent, usual_layout
+from skel.trace.raw import SIDES, Field, Piece, Raw, RawEvent, usual_layout
 from skel.trace.reader import Trace
 from skel.trace.storage import (
     Location,
@@ -72,6 +72,8 @@ class EventWriter:
             splice(self._file, self._start, end, list_header(self.count))
 
     def _write_piece(self, piece: Piece) -> None:
+        if not (self._sides or piece.applied or piece.deleted or piece.keep_empty):
+            return
         self._sides = self._sides or [SpooledTemporaryFile(4 << 20) for _ in SIDES]  # noqa: SIM115
         with scratch_errors():
             for side, objects in enumerate((piece.applied, piece.deleted)):
@@ -114,6 +116,16 @@ class CopyWriter:
         events = source.frames.section("events")
         assert events is not None
         self._events = events
+        known = (
+            "version",
+            "config",
+            "events",
+            tables.index_section(source.version),
+            "pod_lifecycles",
+        )
+        self.unknown_sections = [
+            each.name for each in source.frames.sections if each.name not in known
+        ]
         self._copy(0, events.start)
         header = source.frames.scanner.header(events.start, "the list of events", False)
         self.events = EventWriter(file, source.frames.read(events.start, header.size))
@@ -124,12 +136,10 @@ class CopyWriter:
         growth = self._file.tell() - self._events.end
         self._copy(self._events.end, self._frames.scanner.size)
         sections = self._frames.sections
-        index = tables.index_section(self._frames.version)
-        known = ("version", "config", "events", index, "pod_lifecycles")
         left = len(sections)
         for name, key, start, end in reversed(sections):
             moved = growth if start > self._events.start else 0
-            if known_only and name not in known:
+            if known_only and name in self.unknown_sections:
                 splice(self._file, key + moved, end + moved, b"")
                 left -= 1
             elif replaced and isinstance(name, str) and name in replaced:
@@ -255,18 +265,21 @@ def write_new(
 def _framed(event: Event) -> RawEvent:
     if type(event.ts) is not int or not -(2**63) <= event.ts < 2**63:
         raise OutputError(f"an event's time must be a whole number of seconds, not {event.ts!r}")
-    applied, deleted = ([pack_object(o) for o in side] for side in (event.applied, event.deleted))
+    applied, deleted = (
+        [Raw(pack_object(o)) for o in side] for side in (event.applied, event.deleted)
+    )
     return RawEvent(event.ts, applied, deleted)
 
 
-def pack_object(obj: Any) -> msgspec.Raw:
+def pack_object(obj: Any, check_depth: bool = True) -> bytes:
     """An object's bytes. It is refused if a reader would refuse them."""
     if not isinstance(obj, dict):
         raise OutputError(f"an object must be a map, not {type(obj).__name__}")
     try:
         data = pack(obj)
-    except (TypeError, OverflowError, UnicodeError, RecursionError) as error:
-        raise OutputError(f"{identity_of(obj)} cannot be stored in a trace: {error}") from None
-    if len(data) > MAX_OBJECT_BYTES:
-        raise OutputError(f"{identity_of(obj)} is larger than {MAX_OBJECT_BYTES >> 20} MiB")
-    return msgspec.Raw(data)
+        if check_depth or len(data) > MAX_OBJECT_BYTES:
+            Scanner(lambda at, size: data[at : at + size], len(data)).bounded(0, "it")
+    except (TypeError, OverflowError, UnicodeError, RecursionError, Malformed) as error:
+        problem = error.problem if isinstance(error, Malformed) else error
+        raise OutputError(f"{identity_of(obj)} cannot be stored in a trace: {problem}") from None
+    return data

@@ -1,0 +1,46 @@
+"""`skel transform`"""
+
+import time
+from typing import Annotated
+
+import typer
+
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT
+from skel.cli.options import Parameters, parse_parameters
+from skel.cli.trace_arguments import (
+    Report,
+    ReportFormat,
+    TraceArgument,
+    refuse_terminal,
+    refuse_two_pipes,
+)
+
+PANEL = "Edit"
+
+
+def command(
+    trace: TraceArgument,
+    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="A script, or `std/NAME`.")],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="By default TRACE, a dot and the local time as YYYYmmddHHMMSS.",
+        ),
+    ] = None,
+    settings: Parameters = None,
+    form: ReportFormat = Report.TEXT,
+) -> None:
+    """The same as apply, with skctl's arguments."""
+    from skel.cli import rewriting
+
+    refuse_two_pipes([trace, script])
+    parameters = parse_parameters(settings)
+    compiled = rewriting.script_at(script, parameters, "skel transform TRACE SCRIPT")
+    output = output or (trace if trace == "-" else f"{trace}.{time.strftime('%Y%m%d%H%M%S')}")
+    refuse_terminal(output)
+    as_json = form is Report.JSON
+    request = rewriting.Request(trace, output, parameters, DEFAULT_HISTORY_LIMIT, json=as_json)
+    rewriting.run(compiled, request)

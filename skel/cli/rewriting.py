@@ -1,0 +1,120 @@
+"""What `apply` and `transform` do once they have their arguments."""
+
+import gc
+import json
+import os
+import sys
+from contextlib import ExitStack, suppress
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from skel.diagnostics import ScriptError, UsageError
+from skel.edit.rewriter import rewrite
+from skel.edit.summary import Summary
+from skel.lang.script import Script, load_script
+from skel.trace.forms import looks_like_trace
+from skel.trace.reader import Trace, open_trace
+from skel.trace.storage import discard, local_path, scratch_errors, scratch_file
+from skel.trace.writer import trace_output
+from skel.views.diagnostic import warn
+from skel.views.summary import print_summary
+from skel.views.terminal import print_json, progress_bar
+from skel.views.text import printable
+
+
+class Request(Struct, frozen=True):
+    """`output` is None if nothing is to be written."""
+
+    trace: str
+    output: str | None
+    parameters: dict[str, str]
+    history_limit: int
+    in_place: bool = False
+    diff: bool = False
+    strict: bool = False
+    json: bool = False
+    quiet: bool = False
+    jobs: int | None = None
+
+
+def script_at(name: str, parameters: dict[str, str], usage: str) -> Script:
+    """The compiled script. If it is a trace instead, the error shows the right `usage`."""
+    try:
+        return load_script(name, parameters)
+    except ScriptError:
+        head = b""
+        with suppress(OSError, ValueError):
+            if os.path.isfile(path := local_path(name) or ""):
+                with open(path, "rb") as file:
+                    head = file.read(4096)
+        if looks_like_trace(head):
+            hint = f"are the arguments swapped? The order is `{usage}`"
+            raise UsageError(f"{name} is a trace, not a script", hint=hint) from None
+        raise
+
+
+def run(script: Script, request: Request) -> None:
+    gc.disable()  # a rewrite makes millions of containers, and no cycles
+    output, change = request.output, None
+    with ExitStack() as inputs:
+        if output and (request.in_place or _same_file(request.trace, output)):
+            from skel.trace.inplace import in_place
+
+            change = inputs.enter_context(in_place(output, request.history_limit))
+        with ExitStack() as outputs:
+            # A wrong output path should fail before the input is read, where that can be.
+            file = outputs.enter_context(trace_output(output)) if output and not change else None
+            with progress_bar(f"reading {request.trace}") as progress:
+                trace = inputs.enter_context(open_trace(request.trace, progress))
+            if output and change:
+                from skel.trace.history import Cause
+
+                replace = change.replace(Cause("apply", [script.source], request.parameters))
+                form = trace.form if request.in_place else None
+                file = outputs.enter_context(trace_output(output, form, replace))
+            elif request.diff and not file:
+                outputs.enter_context(scratch_errors())
+                outputs.callback(discard, file := scratch_file())
+            summary = _rewrite(script, trace, file, request)
+    if not request.quiet:
+        done = f"wrote {output}" if output else "wrote nothing"
+        if output != "-":
+            print(printable(done), file=sys.stderr)
+    if change:
+        from skel.views.history import report_kept
+
+        report_kept(change)
+    if request.json and not request.diff:
+        _print_json(summary, request)
+
+
+def _rewrite(script: Script, trace: Trace, file: BinaryIO | None, request: Request) -> Summary:
+    with progress_bar(f"applying {script.source.name}") as progress:
+        summary = rewrite(script, trace, file, request.jobs, progress)
+    if request.diff and file:
+        from skel.views.diff import print_diff, print_diff_json
+
+        (print_diff_json if request.json else print_diff)(trace, Trace(file, trace.name))
+    fails = request.strict and summary.idle
+    if fails and request.json and not request.diff:
+        _print_json(summary, request)
+    elif not request.quiet and not request.json:
+        print_summary(summary)
+    for warning in summary.warnings:
+        warn(warning)
+    if request.strict:
+        summary.require_work()
+    return summary
+
+
+def _print_json(summary: Summary, request: Request) -> None:
+    if request.output == "-":
+        print(json.dumps(summary.to_dict(), indent=2), file=sys.stderr)
+    else:
+        print_json(summary.to_dict())
+
+
+def _same_file(trace: str, output: str) -> bool:
+    paths = local_path(trace) or "", local_path(output) or ""
+    return all(map(os.path.isfile, paths)) and len({os.path.realpath(p) for p in paths}) == 1

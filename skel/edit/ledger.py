@@ -1,0 +1,206 @@
+"""Remembers what became of each object, so that its deletion and its table entries can follow."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Raw, Struct
+
+from skel.diagnostics import RunError, counted
+from skel.edit.evaluation import Result
+from skel.edit.keys import identity_for, key_for
+from skel.lang.machine import open_object
+from skel.lang.places import opened
+from skel.lang.subject import Lineage
+from skel.trace.packing import pack
+
+
+class Placed(NamedTuple):
+    """An entry of the output, and its time."""
+
+    data: Raw
+    ts: int
+
+
+class Track(Struct, gc=False):
+    """The applies of one object of the input, or of one of its copies."""
+
+    applied: bool = False
+    """There was one since the object was last deleted."""
+    kept: bool = False
+    """One of those was kept."""
+    last: bytes | None = None
+    """The identity of the last one kept, which is now at `ts`, having moved by `moved`."""
+    ts: int = 0
+    moved: int = 0
+    own: bool = False
+    """One was kept under the identity that it came with."""
+    others: tuple[bytes, ...] = ()
+    live: tuple[bytes, ...] = ()
+    """For a copy, the identities that are still to be deleted."""
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.originals: dict[bytes, Track] = {}
+        self.copies: dict[bytes, dict[Lineage, Track]] = {}
+        self.inserted: dict[bytes, None] = {}
+        self._faults = Counter[str]()
+        self._examples: dict[str, bytes] = {}
+
+    def untouched_apply(self, origin: bytes, ts: int) -> None:
+        """`apply`, for the common case."""
+        track = self.originals.get(origin)
+        if track is None:
+            self.originals[origin] = Track(True, True, origin, ts, 0, True)
+        else:
+            track.applied = track.kept = track.own = True
+            track.last, track.ts, track.moved = origin, ts, 0
+
+    def apply(self, origin: bytes, raw: Raw, ts: int, results: list[Result]) -> list[Placed]:
+        placed = []
+        for result in results:
+            track = self._track(origin, result.lineage)
+            track.applied = True
+            if result.dropped:
+                continue
+            key = origin if result.key == origin else result.key  # one copy of equal bytes
+            track.kept, track.last, track.ts, track.moved = True, key, result.ts, result.ts - ts
+            if key is origin and not result.lineage:
+                track.own = True
+            elif key not in track.others:
+                track.others += (key,)
+            if result.lineage and key not in track.live:
+                track.live += (key,)
+            placed.append(Placed(raw if result.data is None else Raw(result.data), result.ts))
+        return placed
+
+    def _track(self, origin: bytes, lineage: Lineage) -> Track:
+        if lineage:
+            return self.copies.setdefault(origin, {}).setdefault(lineage, Track())
+        return self.originals.setdefault(origin, Track())
+
+    def delete(self, origin: bytes, raw: Raw, ts: int, results: list[Result]) -> list[Placed]:
+        """The deletion as it follows its object, and then the deletions of that object's copies."""
+        main, track = results[0], self.originals.get(origin) or Track()
+        never_there = track.applied and not track.kept
+        entry = raw if main.data is None else Raw(main.data)
+        placed: dict[bytes, Placed] = {}
+        self._follow(main, entry, origin, ts, track, never_there, placed)
+        cloned = {result.lineage: result for result in results[1:]}
+        copies = self.copies.get(origin, {})
+        for lineage in dict.fromkeys([*copies, *cloned]):
+            copy, result = copies.get(lineage) or Track(), cloned.get(lineage)
+            if result:
+                gone = not copy.kept and (copy.applied or never_there)
+                alone = _named_as_copy(origin, lineage)
+                self._follow(result, Raw(result.data or b""), alone, ts, copy, gone, placed)
+            if not (result or main).dropped:
+                # If a shift moved the deletion, the copy keeps its distance from the original.
+                when = main.ts + copy.moved - (track.moved if main.shifted else 0)
+                for key in copy.live:
+                    if key not in placed:
+                        self._place(placed, key, _as_entry_of(key, entry, True), when, ts, copy)
+                copy.live = ()
+            copy.applied = copy.kept = False
+        track.applied = track.kept = False
+        return list(placed.values())
+
+    def _follow(
+        self,
+        result: Result,
+        entry: Raw,
+        alone: bytes,
+        ts: int,
+        track: Track,
+        never_there: bool,
+        placed: dict[bytes, Placed],
+    ) -> None:
+        """`alone` is the identity that the deletion has if the script left that alone."""
+        if result.dropped:
+            if track.kept:
+                self._note("kept", alone)
+            return
+        key = result.key
+        if key == alone and track.last not in (None, key):
+            key = track.last or key
+            entry = _as_entry_of(key, entry, False)
+        if not never_there and key not in placed:
+            when = result.ts if result.shifted else ts + track.moved
+            self._place(placed, key, entry, when, ts, track)
+
+    def _place(
+        self, placed: dict[bytes, Placed], key: bytes, entry: Raw, when: int, ts: int, track: Track
+    ) -> None:
+        if not -(2**63) <= when < 2**63:
+            raise RunError(f"the deletion of {identity_for(key)} moves to a time out of range")
+        if track.kept and when < track.ts and ts >= track.ts - track.moved:
+            self._note("early", key)
+        placed[key] = Placed(entry, when)
+
+    def _note(self, fault: str, key: bytes) -> None:
+        self._faults[fault] += 1
+        self._examples.setdefault(fault, key)
+
+    def successors(self, origin: bytes) -> list[bytes] | None:
+        """The identities that an object has in the output. None if the input never applied it."""
+        track = self.originals.get(origin)
+        if track is None:
+            return None
+        copies = (key for copy in self.copies.get(origin, {}).values() for key in copy.others)
+        return [*([origin] if track.own else []), *track.others, *copies]
+
+    def new_identities(self) -> Iterator[bytes]:
+        """Each identity that a rename or a clone made, once for each object that has it."""
+        for track in self.originals.values():
+            yield from track.others
+        for copies in self.copies.values():
+            for track in copies.values():
+                yield from track.others
+
+    def changed_identities(self) -> bool:
+        if self.inserted or self.copies:
+            return True
+        return any(track.others or not track.own for track in self.originals.values())
+
+    def warnings(self) -> list[str]:
+        seen: set[bytes] = set()
+        shared: dict[bytes, None] = {}
+        for key in self.new_identities():
+            if key in seen or (key in self.originals and self.originals[key].own):
+                shared[key] = None
+            seen.add(key)
+        for key in shared:
+            self._note("shared", key)
+        texts = {
+            "kept": ("deletion", "the script drops {} but keeps the object"),
+            "early": ("deletion", "a shift puts {} before the apply that it followed"),
+            "shared": ("name", "the script gives two objects the same identity, under {}"),
+        }
+        return [
+            f"{text.format(counted(count, noun))} (first: {identity_for(self._examples[fault])})"
+            for fault, (noun, text) in texts.items()
+            if (count := self._faults[fault])
+        ]
+
+
+def _named_as_copy(origin: bytes, lineage: Lineage) -> bytes:
+    identity = identity_for(origin)
+    suffix = "".join(f"-copy-{number}" for _, number in lineage)
+    return key_for(identity._replace(name=identity.name + suffix))
+
+
+def _as_entry_of(key: bytes, entry: Raw, is_copy: bool) -> Raw:
+    identity, obj = identity_for(key), open_object(entry)
+    meta = opened(obj, "metadata")
+    if not isinstance(meta, dict):
+        meta = obj["metadata"] = {}
+    names = ("apiVersion", "kind", "namespace", "name")
+    for holder, name, value in zip((obj, obj, meta, meta), names, identity, strict=True):
+        if value:
+            holder[name] = value
+        else:
+            holder.pop(name, None)
+    if is_copy:
+        meta.pop("uid", None)
+    return Raw(pack(obj))

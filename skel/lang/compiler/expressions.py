@@ -1,0 +1,186 @@
+"""Compiles values and conditions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from skel.diagnostics import ScriptError
+from skel.lang import nodes, values
+from skel.lang.checks import TIMELIKE, Kind, branches, kind_of, time_choices
+from skel.lang.compiler.emitter import Code, Emitter
+from skel.lang.compiler.paths import Paths
+from skel.lang.functions import FUNCTIONS
+
+_MAY_BE_EXACT = ("min", "max", "number")
+
+
+class Expressions:
+    def __init__(self, out: Emitter) -> None:
+        self.out = out
+        self.paths = Paths(out, self.value)
+        self.hoisted: dict[int, Code] = {}
+
+    def value(self, node: nodes.Expression) -> Code:
+        """A value as it is compared or stored, with no `Fraction` in it."""
+        code = self.operand(node)
+        return self._apply(values.settle, [code]) if code.exact else code
+
+    def operand(self, node: nodes.Expression) -> Code:
+        """A value inside a calculation. A duration is its seconds, and `@t` is a duration."""
+        out = self.out
+        match node := nodes.ungrouped(node):
+            case nodes.Literal(value=value) | nodes.Duration(seconds=value):
+                return Code(out.constant(value), sure=True)
+            case nodes.Marker(name="t"):
+                return Code(out.assign("s.ts - start"), sure=True)
+            case nodes.Marker(name=name):
+                return Code(
+                    {"deleted": "s.deleted", "owned": "s.owned"}.get(name, "s.copy"), sure=True
+                )
+            case nodes.Path():
+                return self.hoisted.get(id(node)) or self.paths.values(node)
+            case nodes.ListOf(items=items) | nodes.MapOf(items=items):
+                make = values.make_list if isinstance(node, nodes.ListOf) else values.make_map
+                literals = [item.value for item in items if isinstance(item, nodes.Literal)]
+                if make is values.make_list and len(literals) == len(items):
+                    return Code(out.constant(literals), sure=True)
+                return self._apply(make, [self.value(item) for item in items])
+            case nodes.Arithmetic():
+                return self._arithmetic(node)
+            case nodes.Call():
+                return self._call(node)
+        raise ScriptError("this parameter needs a value before the script can run", node.span)
+
+    def _apply(
+        self, function: Callable[..., Any], operands: list[Code], exact: bool = False
+    ) -> Code:
+        """Calls the function once for each combination of the operands' values."""
+        out = self.out
+        if any(each.many for each in operands):
+            lists = (each.as_list for each in operands)
+            call = out.call(values.for_each, out.constant(function), *lists)
+            return Code(out.assign(call), many=True, exact=exact)
+        call = out.call(function, *(each.text for each in operands))
+        missing = " or ".join(f"{each.text} is M" for each in operands if not each.sure)
+        result = out.assign(f"M if {missing} else {call}" if missing else call)
+        return Code(result, sure=not missing, exact=exact)
+
+    def _arithmetic(self, node: nodes.Arithmetic) -> Code:
+        operands = [self.operand(node.left), self.operand(node.right)]
+        timelike = [kind_of(side) in TIMELIKE for side in (node.left, node.right)]
+        if timelike[0] == timelike[1]:
+            return self._apply(partial(values.calculate, node.operator), operands, not timelike[0])
+        duration_first = operands if timelike[0] else operands[::-1]
+        return self._apply(partial(values.scale_duration, node.operator), duration_first)
+
+    def _call(self, node: nodes.Call) -> Code:
+        out, first = self.out, nodes.ungrouped(node.arguments[0])
+        if run := FUNCTIONS[node.name].run:
+            operands = [self.operand(argument) for argument in node.arguments]
+            return self._apply(run, operands, node.name in _MAY_BE_EXACT)
+        if node.name == "if":
+            return self._choose(node)
+        if node.name == "default":
+            return self._default(first, node.arguments[1])
+        if node.name == "count":
+            path = isinstance(first, nodes.Path) and self.paths.places(first)
+            return Code(out.assign(f"len({path or self.operand(first).as_list})"), sure=True)
+        assert isinstance(first, nodes.Path)
+        single = self.paths.is_single(first)
+        result = out.assign("M" if single else "[]")
+        with self.paths.each(first) as spot:
+            found = spot.key
+            if node.name == "pointer":
+                found = f"{self.paths.locations()}.pointer({spot.container}, {spot.key})"
+            with out.block(f"if {spot.container} is not None" if node.name == "key" else "if True"):
+                out.line(f"{result} = {found}" if single else f"{result}.append({found})")
+        return Code(result, many=not single)
+
+    def _default(self, given: nodes.Expression, fallback: nodes.Expression) -> Code:
+        out, found = self.out, self.value(given)
+        result = out.assign(f"[x for x in {found.as_list} if x is not None]")
+        with out.block(f"for _ in range(len({found.as_list}) - len({result}) or not {result})"):
+            other = self.value(fallback)
+            out.line(f"{result} += {other.as_list}")
+        return self._narrowed(result, found.many or other.many)
+
+    def _choose(self, node: nodes.Call) -> Code:
+        out, many, exact = self.out, False, False
+        result = out.assign("None")
+        for condition, choice in branches(node):
+            with (
+                out.block(f"if {result} is None"),
+                out.block(f"if {self.condition(condition) if condition else 'True'}"),
+            ):
+                code = self.operand(choice)
+                out.line(f"{result} = {code.as_list}")
+            many, exact = many or code.many, exact or code.exact
+        return self._narrowed(out.assign(f"{result} or []"), many)._replace(exact=exact)
+
+    def _narrowed(self, found: str, many: bool) -> Code:
+        """A list of values, as one value if it cannot hold more."""
+        return Code(found if many else self.out.assign(f"{found}[0] if {found} else M"), many)
+
+    def condition(self, node: nodes.Expression) -> str:
+        """A Python expression that is true if the condition holds. Use it on the next line."""
+        out = self.out
+        match node := nodes.ungrouped(node):
+            case nodes.And(operands=operands) | nodes.Or(operands=operands):
+                result = out.assign(self.condition(operands[0]) if operands else "False")
+                for operand in operands[1:]:
+                    with out.block(f"if {'not ' * isinstance(node, nodes.Or)}{result}"):
+                        out.line(f"{result} = {self.condition(operand)}")
+                return result
+            case nodes.Not():
+                return f"not ({self.condition(node.operand)})"
+            case nodes.Exists(path=path) if self.paths.is_single(path):
+                return f"{self.paths.single(path).value} is not M"
+            case nodes.Exists(path=path):
+                result = out.assign("False")
+                with self.paths.each(path):
+                    out.line(f"{result} = True")
+                return result
+            case nodes.Compare():
+                choices = time_choices(node)
+                return self.condition(choices) if choices else self._compare(node)
+        return self.operand(node).text
+
+    def _compare(self, node: nodes.Compare) -> str:
+        out, operator = self.out, node.operator
+        ordering = operator in ("<", "<=", ">", ">=")
+        left, right = (
+            Code("s.ts", sure=True)
+            if kind_of(side) is Kind.TIME and kind_of(other) is Kind.VALUE
+            else (self.operand if ordering else self.value)(side)
+            for side, other in ((node.left, node.right), (node.right, node.left))
+        )
+        literal = nodes.ungrouped(node.right)
+        constant = literal.value if isinstance(literal, nodes.Literal) else values.MISSING
+
+        def test(a: str, b: str) -> str:
+            if ordering:
+                return out.call(values.ordered, out.constant(operator), a, b)
+            if operator == "in":
+                return out.call(values.is_element, a, b)
+            if operator in ("=~", "!~"):
+                if constant is values.MISSING:
+                    return out.call(values.matches, str(operator == "=~"), a, b)
+                found = out.call(values.regex(constant).search, a)
+                return f"type({a}) is str and {found} is {'not ' * (operator == '=~')}None"
+            if right.many:
+                equal = out.call(values.among, a, right.text)
+            else:
+                equal = f"{a} == {b}" if type(constant) is str else out.call(values.same, a, b)
+            return equal if operator == "==" else f"not {equal}"
+
+        # `==` and `!=` set one value on the left against all the values on the right.
+        whole = right.many and operator in ("==", "!=")
+        loops, guards, names = [], [right.text] if whole else [], []
+        for code, looped in ((left, left.many), (right, right.many and not whole)):
+            names.append(out.temporary() if looped else code.text)
+            if looped:
+                loops.append(f"for {names[-1]} in {code.text}")
+            elif not code.many and not code.sure:
+                guards.append(f"{code.text} is not M")
+        holds = f"any({test(*names)} {' '.join(loops)})" if loops else test(*names)
+        return " and ".join([*guards, holds])

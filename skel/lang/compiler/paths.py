@@ -1,0 +1,254 @@
+"""Compiles a path to the loops and look-ups that follow it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from skel.kube.templates import CONTAINER_LISTS
+from skel.lang import effects, nodes, places
+from skel.lang.compiler.emitter import Code, Emitter
+from skel.lang.resolve import constant_text
+
+
+class Spot(NamedTuple):
+    """The Python names that hold one place while the generated code stands at it."""
+
+    value: str
+    container: str = "None"
+    key: str = "None"
+    sure: bool = True
+    """The value is never `M`."""
+    lazy: bool = False
+    """The value may be `Raw`, or a map with `Raw` in it."""
+    above: str = "None"
+    """The place of the variable that the path started from."""
+
+    @property
+    def as_place(self) -> str:
+        return f"({self.value}, {self.container}, {self.key}, {self.above})"
+
+
+class Binding(NamedTuple):
+    """A variable: the list of its places and, where it stands for just one, that one."""
+
+    places: str
+    defined_from: str | None = None
+    current: Spot | None = None
+
+
+class _Prefix(NamedTuple):
+    """Names a remembered, opened value at these keys from the top of the object."""
+
+    keys: effects.Trail
+
+
+_OBJECT = Spot("o", lazy=True)
+_ANCHORS = {"template": "", "podspec": "template", "containers": "podspec"}
+
+
+class Paths:
+    def __init__(self, out: Emitter, evaluate: Callable[[nodes.Expression], Code]) -> None:
+        self.out = out
+        self.evaluate = evaluate
+        self.variables: dict[str, Binding] = {}
+
+    def is_single(self, path: nodes.Path) -> bool:
+        """Whether the path reaches at most one place, and so needs no loop."""
+        match path.root:
+            case nodes.Variable(name=name):
+                single = self.variables[name].current is not None
+            case None | nodes.Anchor(name="object"):
+                single = True
+            case _:
+                single = False
+        return single and all(isinstance(step, nodes.Key) for step in path.steps)
+
+    def single(self, path: nodes.Path) -> Spot:
+        """The one place of a single path. Its value may be `M`."""
+        with ExitStack() as no_blocks:
+            return self._follow(path, no_blocks)
+
+    @contextmanager
+    def each(self, path: nodes.Path) -> Iterator[Spot]:
+        """The lines written inside this block run once for each place that the path reaches."""
+        with ExitStack() as blocks:
+            spot = self._follow(path, blocks)
+            if not spot.sure:
+                blocks.enter_context(self.out.block(f"if {spot.value} is not M"))
+            yield spot._replace(sure=True)
+
+    def places(self, path: nodes.Path) -> str:
+        """A list of the places that the path reaches, which must not be changed."""
+        if not path.steps and isinstance(path.root, nodes.Variable) and not self.is_single(path):
+            return self.variables[path.root.name].places
+        found = self.out.assign("[]")
+        with self.each(path) as spot:
+            self.out.line(f"{found}.append({spot.as_place})")
+        return found
+
+    def values(self, path: nodes.Path) -> Code:
+        if self.is_single(path):
+            spot = self.single(path)
+            return Code(self.plain_value(spot), sure=spot.sure)
+        found = self.out.assign("[]")
+        with self.each(path) as spot:
+            self.out.line(f"{found}.append({self.plain_value(spot)})")
+        return Code(found, many=True)
+
+    def plain_value(self, spot: Spot) -> str:
+        if not spot.lazy:
+            return spot.value
+        decode, plain = (self.out.call(each, spot.value) for each in (places.decode, places.plain))
+        return self.out.assign(f"{decode} if type({spot.value}) is Raw else {plain}")
+
+    def settled(self, spot: Spot) -> Spot:
+        """The spot with its value decoded in the object itself, so that it can be edited."""
+        if not spot.lazy:
+            return spot
+        value = self.plain_value(spot)
+        if spot.container != "None":
+            self.out.line(f"if {value} is not {spot.value}: {spot.container}[{spot.key}] = {value}")
+        return spot._replace(value=value, lazy=False)
+
+    def locations(self) -> str:
+        """The name of this statement's `Locations`, made when it is first needed."""
+        self.out.line(f"locations = locations or {self.out.call(places.Locations, 'o')}")
+        return "locations"
+
+    def unpack(self, place: str) -> Spot:
+        value, container, key = (self.out.temporary() for _ in range(3))
+        self.out.line(f"{value}, {container}, {key}, _ = {place}")
+        return Spot(value, container, key, above=place)
+
+    @contextmanager
+    def standing_for(self, name: str, spot: Spot) -> Iterator[None]:
+        """Inside this block, the variable is one place."""
+        before = self.variables[name]
+        self.variables[name] = before._replace(current=spot)
+        yield
+        self.variables[name] = before
+
+    def forget_after(self, action: nodes.Write) -> None:
+        """Drop the remembered results that the statement may have outdated."""
+        path = effects.target_from_root(action)
+        trail = effects.trail_of(path.steps)
+        anchor = path.root.name if isinstance(path.root, nodes.Anchor) else None
+        inside = {
+            "containers": bool(path.steps),
+            "podspec": bool(trail) and trail[0] not in (None, *CONTAINER_LISTS),
+            "template": bool(trail) and trail[0] not in (None, "spec", "kind", "apiVersion"),
+        }
+        renames = isinstance(action, nodes.Rename)
+        anchors_hold = inside.get(anchor or "", False) and not renames
+        known = path.root is None and not effects.starts_with_spec_metadata(path) and not renames
+        # A removal leaves the maps above its target as they are, but a write may create them.
+        reach = len(trail) if isinstance(action, nodes.Remove) else 0
+
+        def stale(key: object) -> bool:
+            if isinstance(key, _Prefix):
+                return not known or (len(key.keys) >= reach and effects.overlap(key.keys, trail))
+            return not anchors_hold
+
+        self.out.forget(stale)
+
+    def _follow(self, path: nodes.Path, blocks: ExitStack) -> Spot:
+        steps = path.steps
+        keys: effects.Trail | None = None
+        if effects.starts_with_spec_metadata(path):
+            holder = self.out.assign(self.out.call(places.metadata_holder, "o"))
+            spot, steps = Spot(holder, sure=False, lazy=True), steps[1:]
+        else:
+            spot = self._start(path, blocks)
+            keys = () if spot is _OBJECT else None
+        for position, step in enumerate(steps, 1):
+            if not isinstance(step, nodes.Key):
+                spot, keys = self._fan_out(spot, step, blocks), None
+                continue
+            keys = (*keys, step.name) if keys is not None and step.index is None else None
+            if position == len(steps):
+                spot = self._look_up(spot, step)
+            elif keys and (known := self.out.recall(_Prefix(keys))):
+                spot = known
+            else:
+                spot = self._open(self._look_up(spot, step))
+                if keys:
+                    self.out.remember(_Prefix(keys), spot)
+        return spot
+
+    def _start(self, path: nodes.Path, blocks: ExitStack) -> Spot:
+        out = self.out
+        match root := path.root:
+            case None | nodes.Anchor(name="object"):
+                return _OBJECT
+            case nodes.Variable(name=name):
+                if current := self.variables[name].current:
+                    return current
+                place = out.temporary()
+                blocks.enter_context(out.block(f"for {place} in {self.variables[name].places}"))
+                return self.unpack(place)
+            case nodes.Computed(value=value):
+                name, code = out.temporary(), self.evaluate(value)
+                blocks.enter_context(out.block(f"for {name} in {code.as_list}"))
+                return Spot(name)
+            case nodes.Anchor(name=name):
+                found, lazy = self._anchor(name), name != "containers"
+            case nodes.JsonPath(query=query):
+                from skel.lang import jsonpaths
+
+                compiled = jsonpaths.compile_jsonpath(constant_text(query, "a JSONPath"))
+                found, lazy = out.call(jsonpaths.find, "o", out.constant(compiled)), False
+            case nodes.Parent():
+                below = self.places(root.of)
+                found, lazy = f"{self.locations()}.parents({below})", False
+        return self._loop(found, blocks)._replace(lazy=lazy)
+
+    def _anchor(self, name: str) -> str:
+        if known := self.out.recall(name):
+            return str(known)
+        if name == "template":
+            call = self.out.call(places.templates, "o", "template_paths")
+        else:
+            find = places.podspecs if name == "podspec" else places.containers
+            call = self.out.call(find, self._anchor(_ANCHORS[name]))
+        found = self.out.assign(call)
+        self.out.remember(name, found)
+        return found
+
+    def _loop(self, found: str, blocks: ExitStack) -> Spot:
+        names = [self.out.temporary() for _ in range(3)]
+        blocks.enter_context(self.out.block(f"for {', '.join(names)} in {found}"))
+        return Spot(names[0], names[1], names[2])
+
+    def _look_up(self, spot: Spot, step: nodes.Key) -> Spot:
+        out, here = self.out, spot.value
+        if step.index is not None:
+            key = out.assign(out.call(places.key_in, here, out.constant(step)))
+            value = out.assign(f"M if {key} is M else {here}[{key}]")
+        else:
+            key = out.constant(step.name)
+            test = "" if spot is _OBJECT else f" if type({here}) is dict else M"
+            value = out.assign(f"{here}.get({key}, M){test}")
+        return Spot(value, here, key, False, spot.lazy, spot.above)
+
+    def _open(self, spot: Spot) -> Spot:
+        """`places.opened`, written out, because this is the hottest code there is."""
+        out, value = self.out, spot.value
+        if spot.lazy:
+            with out.block(f"if type({value}) is Raw"):
+                out.line(f"try: {value} = {out.call(places.open_level, value)}")
+                out.line(f"except WrongType: {value} = {out.call(places.decode, value)}")
+                out.line(f"{spot.container}[{spot.key}] = {value}")
+        return spot
+
+    def _fan_out(self, spot: Spot, step: nodes.Step, blocks: ExitStack) -> Spot:
+        out, here = self.out, spot.value
+        if spot.lazy and not isinstance(step, nodes.Elements):
+            out.line(out.call(places.plain, here))
+        if isinstance(step, nodes.Descendants):
+            return self._loop(out.call(places.descendants, here), blocks)._replace(above=spot.above)
+        is_list = isinstance(step, nodes.Elements)
+        key, value = out.temporary(), out.temporary()
+        blocks.enter_context(out.block(f"if type({here}) is {'list' if is_list else 'dict'}"))
+        items = f"enumerate({here})" if is_list else f"{here}.items()"
+        blocks.enter_context(out.block(f"for {key}, {value} in {items}"))
+        return Spot(value, here, key, above=spot.above)

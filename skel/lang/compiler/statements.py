@@ -1,0 +1,255 @@
+"""Compiles selectors and statements, and gathers them into stages."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from enum import IntEnum
+
+from skel.lang import effects, guard, nodes, places, subject, values
+from skel.lang.checks import TIMELIKE, is_condition, kind_of
+from skel.lang.compiler.emitter import Code, Emitter
+from skel.lang.compiler.expressions import Expressions
+from skel.lang.compiler.paths import Binding
+from skel.lang.resolve import constant_text
+
+
+class Count(IntEnum):
+    """What is counted for each statement, in one flat list."""
+
+    SELECTED = 0
+    CHANGED = 1
+    DROPPED = 2
+    SKIPPED = 3
+
+
+_WRITERS = {nodes.Modify: places.modify, nodes.Append: places.append, nodes.Rename: places.rename}
+
+
+def stages_of(actions: list[nodes.Action]) -> list[range]:
+    """The statements cut after each `clone` and `insert`, where new objects join the stream."""
+    cuts = [n for n, each in enumerate(actions, 1) if isinstance(each, nodes.Clone | nodes.Insert)]
+    return [range(a, b) for a, b in zip([0, *cuts], [*cuts, len(actions)], strict=True)]
+
+
+class Statements:
+    def __init__(self) -> None:
+        self.out = Emitter()
+        self.expressions = Expressions(self.out)
+        self.paths = self.expressions.paths
+
+    def script(self, actions: list[nodes.Action]) -> None:
+        """Defines `stageN(o, s)`, which says whether it changed `o`, or None if it dropped it.
+
+        For the `insert` that is statement N, `insertN()` gives its time and value.
+        """
+        out = self.out
+        for number, stage in enumerate(stages_of(actions)):
+            with out.block(f"def stage{number}(o, s)"):
+                out.line("changed = False")
+                for out.statement in stage:
+                    if isinstance(action := actions[out.statement], nodes.Selecting):
+                        self._statement(action)
+                out.line("return changed")
+        for out.statement, action in enumerate(actions):
+            if isinstance(action, nodes.Insert):
+                with out.block(f"def insert{out.statement}()"):
+                    time, value = self._one(action.time), self._one(action.value)
+                    origin = " + start" if kind_of(action.time) in TIMELIKE else ""
+                    out.line(f"return M if {time} is M else {time}{origin}, {value}")
+
+    def query(self, node: nodes.Expression | None) -> None:
+        """Defines `query(o, s)`: whether a selector holds, or the values of an expression."""
+        with self.out.block("def query(o, s)"):
+            self.out.line("locations = None")
+            if node is None or is_condition(node):
+                with self._selected(node):
+                    self.out.line("return True")
+                self.out.line("return False")
+            else:
+                self.out.line(f"return {self.expressions.value(node).as_list}")
+
+    def _statement(self, action: nodes.Selecting) -> None:
+        out = self.out
+        self.paths.variables.clear()
+        if any(map(_asks_locations, nodes.walk(action))):
+            out.line("locations = None")
+        with ExitStack() as blocks:
+            if isinstance(action, nodes.Assert) and not nodes.mentions(action.selector, "deleted"):
+                blocks.enter_context(out.block("if not s.deleted"))
+            blocks.enter_context(self._selected(action.selector))
+            self._count(Count.SELECTED)
+            self._act(action)
+        if isinstance(action, nodes.Write):
+            self.paths.forget_after(action)
+
+    def _count(self, what: Count, amount: str = "1") -> None:
+        self.out.line(f"counts[{self.out.statement * len(Count) + what}] += {amount}")
+
+    @contextmanager
+    def _selected(self, selector: nodes.Expression | None) -> Iterator[None]:
+        """The lines written inside this block run if the chain of conditions holds."""
+        parts = nodes.conjuncts(selector)
+        if not parts:
+            yield
+            return
+        known = set(self.paths.variables)
+        # A loop that never repeats keeps a long chain flat.
+        with self.out.block(f"while {self._link(parts[0], known)}"):
+            for part in parts[1:]:
+                self.out.line(f"if not ({self._link(part, known)}): break")
+            yield
+            self.out.line("break")
+
+    def _link(self, part: nodes.Expression, outer: set[str]) -> str:
+        """One condition of a chain. It does not narrow `outer`, the variables of another."""
+        if isinstance(part, nodes.Bind):
+            return self._bind(part)
+        name = _narrowed_by(part)
+        if name is None or name in outer:
+            return self.expressions.condition(part)
+        out, binding = self.out, self.paths.variables[name]
+        kept = out.assign("[]")
+        with self._hoisting(part, name), self._each_place(name) as place:
+            out.line(f"if {self.expressions.condition(part)}: {kept}.append({place})")
+        self.paths.variables[name] = binding._replace(places=kept)
+        return kept
+
+    def _bind(self, bind: nodes.Bind) -> str:
+        out, root = self.out, bind.path.root
+        found = out.assign("[]")
+        with self._hoisting(bind.test, bind.name), self.paths.each(bind.path) as spot:
+            spot = self.paths.settled(spot)
+            above = root.name if isinstance(root, nodes.Variable) else None
+            self.paths.variables[bind.name] = Binding(found, above)
+            with self.paths.standing_for(bind.name, spot):
+                test = self.expressions.condition(bind.test) if bind.test else "True"
+            out.line(f"if {test}: {found}.append({spot.as_place})")
+        if _may_repeat(bind.path):
+            out.line(f"{found} = {out.call(places.distinct, found)}")
+        return found
+
+    @contextmanager
+    def _hoisting(self, test: nodes.Expression | None, name: str) -> Iterator[None]:
+        """Reads, before a loop over one variable, what its test compares from the others."""
+        sides = (test.left, test.right) if isinstance(test, nodes.Compare) else ()
+        for side in sides:
+            root = side.root if isinstance(side, nodes.Path) else None
+            if isinstance(root, nodes.Variable) and root.name != name:
+                self.expressions.hoisted[id(side)] = self.expressions.operand(side)
+        yield
+        self.expressions.hoisted.clear()
+
+    @contextmanager
+    def _each_place(self, name: str, paired: bool = False) -> Iterator[str]:
+        """A loop in which the variable is one place. If `paired`, so are those above it."""
+        out, variables = self.out, self.paths.variables
+        place = current = out.temporary()
+        with ExitStack() as blocks:
+            blocks.enter_context(out.block(f"for {place} in {variables[name].places}"))
+            blocks.enter_context(self.paths.standing_for(name, self.paths.unpack(place)))
+            while paired and (name := variables[name].defined_from or ""):
+                current = out.assign(f"{current}[3]")
+                blocks.enter_context(self.paths.standing_for(name, self.paths.unpack(current)))
+            yield place
+
+    def _one(self, node: nodes.Expression) -> str:
+        code: Code = self.expressions.value(node)
+        return self.out.assign(self.out.call(values.only, code.text)) if code.many else code.text
+
+    def _act(self, action: nodes.Selecting) -> None:
+        out = self.out
+        match action:
+            case nodes.Remove():
+                self._remove(action)
+            case nodes.Modify() | nodes.Append() | nodes.Rename():
+                self._write(action)
+            case nodes.Delete():
+                self._count(Count.DROPPED)
+                out.line("return None")
+            case nodes.Assert():
+                self._assert(action)
+            case nodes.Shift() | nodes.Clone():
+                value = self._one(action.value)
+                with out.block(f"if {value} is M"):
+                    self._count(Count.SKIPPED)
+                act = subject.shift if isinstance(action, nodes.Shift) else subject.order_copies
+                with out.block(f"elif {out.call(act, 's', value)}"):
+                    self._count(Count.CHANGED)
+
+    def _changed(self, action: nodes.Write) -> None:
+        self.out.line("changed = True")
+        self._count(Count.CHANGED)
+        if effects.needs_guard(action):
+            self.out.line(self.out.call(guard.check_object, "o", "s.raw"))
+
+    def _remove(self, action: nodes.Remove) -> None:
+        out, target = self.out, action.target
+        if target.steps and self.paths.is_single(target):
+            with self.paths.each(target) as spot:
+                out.line(f"del {spot.container}[{spot.key}]")
+                self._changed(action)
+            return
+        found = self.paths.places(target)
+        with out.block(f"if {found}"):
+            out.line(out.call(places.remove, found))
+            self._changed(action)
+
+    def _write(self, action: nodes.Modify | nodes.Append | nodes.Rename) -> None:
+        """Works out every place and value first, so that all come from the object as it was."""
+        out, target = self.out, action.target
+        fans = [n for n, step in enumerate(target.steps, 1) if not isinstance(step, nodes.Key)]
+        cut = len(target.steps) if isinstance(action, nodes.Rename) else max(fans, default=0)
+        head = nodes.Path(target.span, target.root, target.steps[:cut])
+        tail = out.constant(target.steps[cut:])
+        if cut < 2 and effects.starts_with_spec_metadata(target):
+            on_pod = f"{out.call(places.metadata_holder, 'o')} is o"
+            tail = out.assign(f"{out.constant(target.steps[1:])} if {on_pod} else {tail}")
+        writes = out.assign("[]")
+        with ExitStack() as blocks:
+            if isinstance(target.root, nodes.Variable):
+                blocks.enter_context(self._each_place(target.root.name, paired=True))
+            found = self.paths.places(head)
+            with out.block(f"if {found}"):
+                value = self._one(action.value)
+                with out.block(f"if {value} is M"):
+                    self._count(Count.SKIPPED, f"len({found})")
+                out.line(f"else: {writes}.append(({found}, {value}))")
+        with out.block(f"if {writes} and {out.call(_WRITERS[type(action)], 'o', writes, tail)}"):
+            self._changed(action)
+
+    def _assert(self, action: nodes.Assert) -> None:
+        out = self.out
+        read = [
+            name for name in nodes.variables_in(action.condition) if name in self.paths.variables
+        ]
+        holds = out.assign("True")
+        with ExitStack() as blocks:
+            if read:
+                blocks.enter_context(self._each_place(read[0]))
+            here = out.assign("False")
+            with self._selected(action.condition):
+                out.line(f"{here} = True")
+            out.line(f"{holds} = {holds} and {here}")
+        message = out.constant(constant_text(action.message, "an assert's message"))
+        out.line(f"if not {holds}: failed({out.statement}, {message}, o, s)")
+
+
+def _narrowed_by(condition: nodes.Expression) -> str | None:
+    """The variable that a later condition of a chain narrows."""
+    match condition:
+        case nodes.Compare(_, "==" | "!=", nodes.Path() as left, nodes.Path()):
+            if not nodes.variables_in(left):
+                return None
+    return next(iter(nodes.variables_in(condition)), None)
+
+
+def _may_repeat(path: nodes.Path) -> bool:
+    """Whether two ways can lead to one place: only `.**` after a fan-out can do that."""
+    deep = [n for n, step in enumerate(path.steps) if isinstance(step, nodes.Descendants)]
+    from_one = path.root is None or isinstance(path.root, nodes.Anchor)
+    return len(deep) > 1 or (bool(deep) and not from_one)
+
+
+def _asks_locations(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.Parent) or (
+        isinstance(node, nodes.Call) and node.name == "pointer"
+    )

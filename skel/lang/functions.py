@@ -1,0 +1,205 @@
+"""The built-in functions. Each carries its own help and an example, which the tests run."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from skel.lang import values
+from skel.lang.values import Fault, Number, describe
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Function(Struct, frozen=True):
+    signature: str
+    help: str
+    example: str
+    """A condition that holds for a Pod named `web` with one container, named `app`."""
+    least: int
+    most: int | None
+    run: Callable[..., Any] | None
+    """None for a function that works on places or conditions, which the compiler spells out."""
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def _declare(
+    signature: str, help: str, example: str, run: Callable[..., Any] | None = None
+) -> None:
+    name, _, rest = signature.partition("(")
+    count = rest.count(",") + 1
+    least, most = (count - 1, None) if "..." in rest else (count, count)
+    FUNCTIONS[name] = Function(signature, help, example, least, most, run)
+
+
+def _function(signature: str, help: str, example: str) -> Callable[[F], F]:
+    def register(run: F) -> F:
+        _declare(signature, help, example, run)
+        return run
+
+    return register
+
+
+def _wrong(name: str, wanted: str, value: Any) -> Fault:
+    return Fault(f"`{name}` takes {wanted}, not {describe(value)}")
+
+
+def _text(name: str, value: Any) -> str:
+    if type(value) is not str:
+        raise _wrong(name, "a string", value)
+    return value
+
+
+def _number(name: str, value: Any) -> Number:
+    if (number := values.exact(value)) is None:
+        hint = "`number(...)` turns a quantity into one" if type(value) is str else None
+        raise Fault(_wrong(name, "a number", value).message, hint)
+    return number
+
+
+def _spell(name: str, wanted: str, value: Any) -> str:
+    if type(value) is str:
+        return value
+    if not values.is_number(value):
+        raise _wrong(name, wanted, value)
+    return format(Decimal(repr(values.settle(value))), "f")
+
+
+@_function("concat(a, ...)", "Joins strings and numbers.", 'concat("v", 1.5) == "v1.5"')
+def concat(*parts: Any) -> str:
+    return "".join([_spell("concat", "strings and numbers", part) for part in parts])
+
+
+@_function("lower(text)", "The text in lower case.", 'lower("Web") == "web"')
+def lower(text: Any) -> str:
+    return _text("lower", text).lower()
+
+
+@_function("upper(text)", "The text in upper case.", 'upper(metadata.name) == "WEB"')
+def upper(text: Any) -> str:
+    return _text("upper", text).upper()
+
+
+@_function(
+    "replace(text, regex, with)",
+    r"Replaces every match. `\1` is the first group.",
+    r'replace("web:1", "(.*):.*", "\1:2") == "web:2"',
+)
+def replace(text: Any, pattern: Any, template: Any) -> str:
+    text, pattern, template = (_text("replace", each) for each in (text, pattern, template))
+    try:
+        return values.regex(pattern).sub(template, text)
+    except (re.error, IndexError) as error:
+        raise Fault(f"invalid replacement: {error}", r"write `\\` for a backslash") from None
+
+
+@_function("len(value)", "The length of a string, list or map.", "len(spec.containers) == 1")
+def length(value: Any) -> int:
+    if type(value) not in (str, list, dict):
+        raise _wrong("len", "a string, list or map", value)
+    return len(value)
+
+
+def _size(name: str, value: Any) -> Number:
+    if (size := values.amount(value)) is None:
+        raise _wrong(name, "numbers and quantities", value)
+    return size
+
+
+@_function(
+    "min(a, ...)",
+    "The smallest of some numbers and quantities, or durations, as it was given.",
+    'min("1Gi", "1G") == "1G"',
+)
+def smallest(*choices: Any) -> Any:
+    return min(choices, key=lambda choice: _size("min", choice))
+
+
+@_function("max(a, ...)", "Likewise, the greatest.", 'max("500m", 1) == 1')
+def greatest(*choices: Any) -> Any:
+    return max(choices, key=lambda choice: _size("max", choice))
+
+
+@_function("ceil(number)", "Rounds up.", "ceil(2.1) == 3")
+def ceil(number: Any) -> int:
+    return math.ceil(_number("ceil", number))
+
+
+@_function("floor(number)", "Rounds down.", "floor(-0.5) == -1")
+def floor(number: Any) -> int:
+    return math.floor(_number("floor", number))
+
+
+@_function("round(number)", "Rounds to the nearest, halves up.", "round(-2.5) == -2")
+def nearest(number: Any) -> int:
+    return values.half_up(_number("round", number))
+
+
+@_function("string(value)", "A string, number or boolean as text.", 'string(true) == "true"')
+def string(value: Any) -> str:
+    if type(value) is bool:
+        return str(value).lower()
+    return _spell("string", "a string, number or boolean", value)
+
+
+@_function("number(value)", "The number in a string or quantity.", 'number("500m") == 0.5')
+def number(value: Any) -> Number:
+    return values.simplest(_size("number", value))
+
+
+@_function(
+    "type(value)",
+    "`string`, `number`, `boolean`, `null`, `list`, `map` or `binary`.",
+    'type(spec) == "map"',
+)
+def type_of(value: Any) -> str:
+    return values.type_name(value)
+
+
+@_function(
+    "hash(text, salt)",
+    "The first 12 hex digits of the text's HMAC-SHA-256, keyed by the salt.",
+    'hash("what do ya want for nothing?", "Jefe") == "5bdcc146bf60"',
+)
+def salted_hash(text: Any, salt: Any) -> str:
+    text, salt = _text("hash", text), _text("hash", salt)
+    return _digest(text, salt) if len(text) < 200 else _digest.__wrapped__(text, salt)
+
+
+@lru_cache(maxsize=16384)
+def _digest(text: str, salt: str) -> str:
+    import hmac
+
+    return hmac.digest(salt.encode(), text.encode(), "sha256").hex()[:12]
+
+
+@_function("base64(text)", "The text in base64, as a Secret holds it.", 'base64("hi") == "aGk="')
+def base64(text: Any) -> str:
+    from binascii import b2a_base64
+
+    return b2a_base64(_text("base64", text).encode(), newline=False).decode()
+
+
+_declare("count(path)", "How many places the path reaches.", "count(spec.volumes[*]) == 0")
+_declare(
+    "default(path, value)",
+    "The value where the path reaches nothing or null.",
+    "default(spec.priority, 0) == 0",
+)
+_declare(
+    "if(condition, value, ...)",
+    "The value after the first condition that holds; else a last, unpaired value, or none.",
+    'if(kind == "Job", 1, kind == "Pod", 2, 3) == 2',
+)
+_declare("key($v)", "The map key or list index of a place.", "$c := @containers | key($c) == 0")
+_declare(
+    "pointer($v)",
+    "The way to a place as a JSON pointer, with `*` for each list index.",
+    '$n := @containers.name | pointer($n) == "/spec/containers/*/name"',
+)

@@ -1,0 +1,56 @@
+"""`jsonpath("...")`, in jsonpath-ng's spelling or kubectl's."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from skel.kube.identity import Object
+from skel.lang.places import Place, distinct, plain
+from skel.lang.values import Fault
+
+_KEY = re.compile(r"""("[^"]*"|'[^']*')|\.((?:[\w/-]|\\\.)*(?:\\\.|/)(?:[\w/-]|\\\.)*)""")
+
+
+@lru_cache(maxsize=256)
+def compile_jsonpath(text: str) -> Any:
+    from jsonpath_ng.ext import parse
+
+    query = text.strip()
+    if query.startswith("{") and query.endswith("}"):
+        query = query[1:-1].strip()
+    if query.startswith((".", "[")):
+        query = "$" + query.removesuffix(".")
+    # kubectl escapes the dots in a key, where jsonpath-ng quotes the key.
+    query = _KEY.sub(lambda key: key[1] or ".'" + key[2].replace("\\.", ".") + "'", query)
+    try:
+        return parse(query)
+    except Exception as error:  # it raises plain exceptions as well as its own
+        raise Fault(f"invalid JSONPath: {str(error).rstrip('!')}") from None
+
+
+def find(obj: Object, query: Any) -> list[Place]:
+    """The places of the object that a compiled query finds, each once."""
+    try:
+        matches = query.find(plain(obj))
+    except Exception as error:
+        raise Fault(f"the JSONPath cannot be applied here: {error}") from None
+    return distinct([place for match in matches if (place := _place(obj, match))])
+
+
+def _place(obj: Object, match: Any) -> Place | None:
+    """Where a match stands in the object. The library also makes up values, such as lengths."""
+    if match.value is obj:
+        return obj, None, None
+    holder = match.context and _place(obj, match.context)
+    if not holder:
+        return None
+    container = holder[0]
+    if type(container) is dict:
+        key = next(iter(getattr(match.path, "fields", ())), None)
+    elif type(container) is list:
+        key = next(iter(getattr(match.path, "indices", ())), None)
+        key = key % len(container) if type(key) is int and container else None
+    else:
+        return None
+    there = key is not None and (type(container) is list or key in container)
+    return (match.value, container, key) if there and container[key] is match.value else None

@@ -1,0 +1,322 @@
+"""The syntax tree. Every node knows its place in the source."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+from skel.diagnostics import Span
+
+
+class Node(Struct, frozen=True):
+    span: Span
+
+
+# The steps of a path
+
+
+class Key(Node, frozen=True):
+    """`.name`, `."a name"` or `[0]`. Unquoted digits have an `index`, which they use on a list."""
+
+    name: str
+    index: int | None = None
+    bracketed: bool = False
+
+
+class Elements(Node, frozen=True):
+    """`[*]`"""
+
+
+class Values(Node, frozen=True):
+    """`.*`"""
+
+
+class Descendants(Node, frozen=True):
+    """`.**`"""
+
+
+Step = Key | Elements | Values | Descendants
+
+# Where a path starts, if not at the object
+
+
+class Variable(Node, frozen=True):
+    """`$name`. Until the script is resolved, this may also be a parameter."""
+
+    name: str
+
+
+class Anchor(Node, frozen=True):
+    """`@object`, `@template`, `@podspec` or `@containers`."""
+
+    name: str
+
+
+class JsonPath(Node, frozen=True):
+    query: "Expression"
+
+
+class Parent(Node, frozen=True):
+    """`parent($v)`"""
+
+    of: "Path"
+
+
+class Computed(Node, frozen=True):
+    """A value that steps lead into, such as a parameter's. It can be read but not written."""
+
+    value: "Expression"
+
+
+Root = Variable | Anchor | JsonPath | Parent | Computed
+
+# Expressions and conditions
+
+
+class Path(Node, frozen=True):
+    root: Root | None
+    steps: tuple[Step, ...]
+
+
+class Literal(Node, frozen=True):
+    """A string, number, boolean or null. Resolving `file(...)` makes one that holds a list."""
+
+    value: Any
+
+
+class Duration(Node, frozen=True):
+    seconds: int
+
+
+class Unknown(Node, frozen=True):
+    """A parameter that has not been given, in a script that is only being checked."""
+
+
+class Marker(Node, frozen=True):
+    """`@t`, `@deleted`, `@owned` or `@copy`."""
+
+    name: str
+
+
+class ListOf(Node, frozen=True):
+    items: tuple["Expression", ...]
+
+
+class MapOf(Node, frozen=True):
+    items: tuple["Expression", ...]
+    """Keys and values by turns."""
+
+
+class Call(Node, frozen=True):
+    name: str
+    arguments: tuple["Expression", ...]
+
+
+class Arithmetic(Node, frozen=True):
+    operator: str
+    left: "Expression"
+    right: "Expression"
+
+
+class Compare(Node, frozen=True):
+    operator: str
+    left: "Expression"
+    right: "Expression"
+
+
+class Exists(Node, frozen=True):
+    path: Path
+
+
+class Not(Node, frozen=True):
+    operand: "Expression"
+
+
+class And(Node, frozen=True):
+    operands: tuple["Expression", ...]
+
+
+class Or(Node, frozen=True):
+    operands: tuple["Expression", ...]
+
+
+class Group(Node, frozen=True):
+    """Parentheses."""
+
+    inner: "Expression"
+
+
+class Bind(Node, frozen=True):
+    """`$name := path | test`"""
+
+    name: str
+    path: Path
+    test: "Expression | None"
+
+
+Expression = (
+    Path
+    | Literal
+    | Duration
+    | Unknown
+    | Marker
+    | ListOf
+    | MapOf
+    | Call
+    | Arithmetic
+    | Compare
+    | Exists
+    | Not
+    | And
+    | Or
+    | Group
+    | Bind
+)
+
+# Statements. A selector of None selects every object.
+
+
+class Remove(Node, frozen=True):
+    """`remove(selector, path)`, and `delete` with the same two arguments."""
+
+    selector: Expression | None
+    target: Path
+
+
+class Modify(Node, frozen=True):
+    selector: Expression | None
+    target: Path
+    value: Expression
+
+
+class Append(Node, frozen=True):
+    selector: Expression | None
+    target: Path
+    value: Expression
+
+
+class Rename(Node, frozen=True):
+    selector: Expression | None
+    target: Path
+    value: Expression
+
+
+class Delete(Node, frozen=True):
+    selector: Expression | None
+
+
+class Shift(Node, frozen=True):
+    selector: Expression | None
+    value: Expression
+
+
+class Clone(Node, frozen=True):
+    selector: Expression | None
+    value: Expression
+
+
+class Assert(Node, frozen=True):
+    selector: Expression | None
+    condition: Expression
+    message: Expression
+
+
+class Insert(Node, frozen=True):
+    time: Expression
+    value: Expression
+
+
+class Prune(Node, frozen=True):
+    pass
+
+
+class Param(Node, frozen=True):
+    name: str
+    default: Expression | None
+
+
+class Argument(Node, frozen=True):
+    name: str
+    value: Expression
+
+
+class Use(Node, frozen=True):
+    script: Expression
+    arguments: tuple[Argument, ...]
+
+
+class Define(Node, frozen=True):
+    name: str
+    parameters: tuple[str, ...]
+    body: Expression
+
+
+Write = Remove | Modify | Append | Rename
+Selecting = Write | Delete | Shift | Clone | Assert
+Action = Selecting | Insert | Prune
+"""The statements that are left once a script is resolved."""
+Statement = Action | Param | Use | Define
+
+N = TypeVar("N", bound=Node)
+
+
+def children(node: Node) -> Iterator[Node]:
+    """The nodes directly below, in source order."""
+    for value in structs.astuple(node)[1:]:
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, tuple):
+            yield from (item for item in value if isinstance(item, Node))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all below it, in source order."""
+    pending = [node]
+    while pending:
+        yield (each := pending.pop())
+        pending += reversed(list(children(each)))
+
+
+def map_children(node: N, change: Callable[[Any], Node]) -> N:
+    """The node with `change` applied to each node directly below it."""
+
+    def changed(value: object) -> object:
+        if isinstance(value, tuple):
+            return tuple(map(changed, value))
+        return change(value) if isinstance(value, Node) else value
+
+    return type(node)(node.span, *map(changed, structs.astuple(node)[1:]))
+
+
+def ungrouped(node: Expression) -> Expression:
+    while isinstance(node, Group):
+        node = node.inner
+    return node
+
+
+def conjuncts(node: Expression | None) -> list[Expression]:
+    """The conditions of an `&&` chain. Parentheses around a `:=` do not hide it from the chain."""
+    if node is None:
+        return []
+    inner = ungrouped(node)
+    if not isinstance(inner, And):
+        return [inner]
+    return [
+        part
+        for operand in inner.operands
+        for part in (conjuncts(operand) if binds(operand) else [ungrouped(operand)])
+    ]
+
+
+def binds(node: Node) -> bool:
+    return any(isinstance(each, Bind) for each in walk(node))
+
+
+def variables_in(node: Node) -> list[str]:
+    """The names of the variables that a node reads, in source order."""
+    return [each.name for each in walk(node) if isinstance(each, Variable)]
+
+
+def mentions(node: Node | None, marker: str) -> bool:
+    nodes = walk(node) if node else ()
+    return any(isinstance(each, Marker) and each.name == marker for each in nodes)

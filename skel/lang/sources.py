@@ -1,0 +1,51 @@
+"""Finds and reads scripts: files, and the standard library under `std/`."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from skel.diagnostics import InputError, ScriptError, Source, Span, did_you_mean
+from skel.lang.parser import MAX_SCRIPT_BYTES
+from skel.resources import data_folder
+from skel.text import read_source
+
+STANDARD = "std/"
+
+
+class ScriptFile(NamedTuple):
+    source: Source
+    folder: Path = Path()
+    """Where `use` and `file` look."""
+    path: Path | None = None
+    """What tells one file from another, to find cycles."""
+
+
+def standard_scripts() -> list[str]:
+    return sorted(STANDARD + path.stem for path in data_folder("stdlib").glob("*.skel"))
+
+
+def beside(folder: Path, name: str | os.PathLike[str]) -> Path:
+    """The file that a script names. It is never standard input."""
+    path = folder / name
+    return path.absolute() if str(path) == "-" else path
+
+
+def read_script(
+    name: str | os.PathLike[str], folder: Path = Path(), used_at: Span | None = None
+) -> ScriptFile:
+    """The script `std/NAME`, or the one at a path from `folder`."""
+    if isinstance(name, str) and name.startswith(STANDARD):
+        short = name.removesuffix(".skel")
+        if short not in (known := standard_scripts()):
+            hint = did_you_mean(short, known) or "`skel stdlib` lists them"
+            raise ScriptError(f"the standard library has no script `{name}`", used_at, hint)
+        path = data_folder("stdlib") / f"{short.removeprefix(STANDARD)}.skel"
+        return ScriptFile(Source(short, read_source(path).text), path.parent, path)
+    path = beside(folder, name) if used_at else Path(name)
+    try:
+        source = read_source(path, MAX_SCRIPT_BYTES)
+    except InputError as error:
+        standard = STANDARD + str(name) in standard_scripts()
+        fix = f"did you mean `{STANDARD}{name}`?" if standard else error.diagnostic.hint
+        raise ScriptError(error.diagnostic.message, used_at, fix) from None
+    return ScriptFile(source, path.parent, Path(os.path.realpath(path)))
