@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from skel.kube.identity import Object, identity_of
 from skel.kube.problem import Fault, Problem, shown
-from skel.kube.schema import POD_SPEC, schema
+from skel.kube.schema import POD_SPEC, POD_TEMPLATE, schema
 from skel.kube.schema.typed import Typed, conform
 from skel.kube.templates import Location
 from skel.kube.validation.placement import REQUIRED
@@ -79,6 +79,11 @@ def refused_update(old: Object, new: Object) -> list[Problem]:
         _forget_job_freedoms(before, after)
     fixed = [{field: spec.get(field) for field in FIXED_FIELDS[gvk]} for spec in (before, after)]
     return list(_unchanged(fixed[0], fixed[1], ("spec",)))
+
+
+def canonical_template(template: Object) -> Any:
+    """A value that is equal for two pod templates that differ only in spelling out defaults."""
+    return _plain(conform(template, POD_TEMPLATE)[0], POD_TEMPLATE)
 
 
 def _plain(value: Typed, type_name: str) -> Any:

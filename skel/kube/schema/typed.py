@@ -18,6 +18,8 @@ from skel.kube.templates import Location
 Typed = Any
 """An instance of one of the generated classes."""
 
+PUT_IN_QUOTES = "put the value in quotes"
+
 _ALWAYS_THERE = frozenset({"jobTemplate", "metadata", "resources", "spec", "template"})
 _BITS = {"int32": 31, "intorstring": 31, "int64": 63}
 _INT32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
@@ -159,7 +161,7 @@ def _zero(type_name: str) -> Any:
 def _wrong_type(value: Any, type_name: str, at: Location) -> Problem:
     quotable = type_name == "string" and isinstance(value, int | float)
     message = f"must be {in_words(type_name)}, not {type_in_words(value)}"
-    return Problem(at, message, Fault.TYPE, "put the value in quotes" if quotable else None)
+    return Problem(at, message, Fault.TYPE, PUT_IN_QUOTES if quotable else None)
 
 
 def _unknown_field(name: str, at: Location) -> Problem:

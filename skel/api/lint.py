@@ -1,0 +1,45 @@
+"""Checks traces, scripts and tracer configs."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from skel.lang.script import Script
+from skel.lint.finding import Finding as Finding
+from skel.lint.finding import Report as Report
+from skel.lint.fix_script import fix_script as fix_script
+from skel.lint.linter import Options, Target, lint_targets
+from skel.trace.reader import Trace
+from skel.trace.storage import Location
+
+
+def lint(
+    *targets: Target,
+    select: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    strict: bool | None = None,
+    simkube: bool | None = None,
+    policy: Location | Script | Iterable[Location | Script] = (),
+    against: Location | Trace | None = None,
+    parameters: Mapping[str, object] | None = None,
+    config: Location | None = None,
+    fix: bool = False,
+    unsafe_fixes: bool = False,
+) -> Report:
+    """Do what `skel lint` does, to files, folders and open traces.
+
+    The arguments are its options, and add to the settings in skel.toml as those do. An open trace
+    is checked but never fixed. `fix_script(report.findings)` gives what `--generate-skel` prints.
+    """
+    options = Options(
+        select=(select,) if isinstance(select, str) else tuple(select),
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+        strict=strict,
+        simkube=simkube,
+        policy=(policy,) if isinstance(policy, str | os.PathLike | Script) else tuple(policy),
+        against=against,
+        parameters=parameters or {},
+        config=config,
+        fix=fix,
+        unsafe_fixes=unsafe_fixes,
+    )
+    return lint_targets(targets, options)

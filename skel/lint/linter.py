@@ -1,0 +1,250 @@
+"""Checks files: picks the rules and settings for each, runs them, and applies fixes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from msgspec import Struct, structs
+
+from skel.diagnostics import InputError, Severity, Source, UsageError
+from skel.lang.script import Script
+from skel.lang.sources import STANDARD, ScriptFile, read_script
+from skel.lint.config_check import check_config_text
+from skel.lint.files import FileKind, files_in, kind_of
+from skel.lint.finding import FileReport, Finding, Report, TextFix
+from skel.lint.mending import mend_text, mend_trace
+from skel.lint.rule import FAMILIES, About, Rule, codes_of, rules_of
+from skel.lint.rules.configs import config_unreadable
+from skel.lint.rules.scripts import script_error
+from skel.lint.rules.traces import unreadable_trace
+from skel.lint.script_rule import ScriptFacts
+from skel.lint.settings import Settings, SettingsFinder
+from skel.lint.silencing import unsilenced
+from skel.lint.trace_check import TraceCheck
+from skel.lint.trace_rule import TraceFacts, TraceRule
+from skel.lint.trial import declared
+from skel.text import MAX_TEXT_BYTES, decode_source
+from skel.trace.framing import Progress
+from skel.trace.history import DEFAULT_LIMIT
+from skel.trace.inplace import Change, in_place
+from skel.trace.reader import Trace, open_trace, read_trace
+from skel.trace.storage import Location, local_path, open_input
+
+Target = Location | Trace | Source
+
+_HEAD_BYTES = 4096
+_UNREADABLE: dict[FileKind, type[Rule]] = {
+    FileKind.CONFIG: config_unreadable.Check,
+    FileKind.SCRIPT: script_error.Check,
+    FileKind.TRACE: unreadable_trace.Check,
+}
+
+
+class Options(Struct, frozen=True):
+    """What the caller asks for, on top of the settings. None leaves a switch to them."""
+
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    strict: bool | None = None
+    simkube: bool | None = None
+    policy: tuple[Location | Script, ...] = ()
+    against: Location | Trace | None = None
+    parameters: Mapping[str, object] = {}
+    config: Location | None = None
+    fix: bool = False
+    unsafe_fixes: bool = False
+    history_limit: int = DEFAULT_LIMIT
+    progress: Progress | None = None
+    on_change: Callable[[Change], None] | None = None
+    """Told of each trace that a fix has rewritten."""
+
+
+class _Plan(Struct, frozen=True):
+    """How one file is checked."""
+
+    codes: set[str]
+    strict: bool
+    simkube: bool
+    policies: list[Script]
+
+    def rules(self, family: str) -> list[Any]:
+        chosen = (rule for rule in rules_of(family) if rule.code in self.codes)
+        return [rule for rule in chosen if self.simkube or rule.about().severity]
+
+
+def lint_targets(targets: Iterable[Target], options: Options) -> Report:
+    with ExitStack() as stack:
+        against = options.against
+        if against is not None and not isinstance(against, Trace):
+            against = stack.enter_context(open_trace(against))
+        return _Linter(options, against).run(targets)
+
+
+class _Linter:
+    def __init__(self, options: Options, against: Trace | None) -> None:
+        self.options = options
+        self.against = against
+        self.finder = SettingsFinder(options.config)
+        self.selected, self.ignored = codes_of(options.select), codes_of(options.ignore)
+        self.unclaimed = set(options.parameters)
+        self.loaded: dict[str, Script] = {}
+        self.policies = list(map(self._policy, options.policy))
+
+    def run(self, targets: Iterable[Target]) -> Report:
+        planned = []
+        for target in self._expanded(targets):
+            path = None if isinstance(target, Trace | Source) else local_path(target)
+            settings = self.finder.for_file(path)
+            if not (path and settings.excludes(path)):
+                planned.append((target, self._plan(settings, path)))
+        report = Report([self._check(target, plan) for target, plan in planned])
+        for name in sorted(self.unclaimed):
+            raise UsageError(f"no script or policy has a parameter `{name}`")
+        return report
+
+    def _expanded(self, targets: Iterable[Target]) -> Iterator[Target]:
+        seen = set()
+        for target in targets:
+            path = None if isinstance(target, Trace | Source) else local_path(target)
+            if path is None or _is_standard(target):
+                yield target
+                continue
+            if not os.path.lexists(path):
+                raise InputError(f"cannot read {path or repr(path)}: no such file or directory")
+            for file in files_in(path) if os.path.isdir(path) else [path]:
+                if (real := os.path.realpath(file)) not in seen:
+                    seen.add(real)
+                    yield file
+
+    def _plan(self, settings: Settings, path: str | None) -> _Plan:
+        options = self.options
+        rules = [rule for family in FAMILIES for rule in rules_of(family)]
+        codes = self.selected or codes_of(settings.select) or {rule.code for rule in rules}
+        codes = codes | {rule.code for rule in rules if rule.always}
+        ignored = codes_of([*settings.ignore, *(settings.ignored_for(path) if path else ())])
+        # A rule that the caller asks for by itself is checked even if the settings ignore it.
+        words = (word for given in options.select for word in given.split(","))
+        ignored -= {found.pop() for word in words if len(found := codes_of([word])) == 1}
+        policies = [
+            self._policy(name if name.startswith(STANDARD) else _beside(settings, name))
+            for name in settings.policy
+        ]
+        return _Plan(
+            codes - ignored - self.ignored,
+            settings.strict if options.strict is None else options.strict,
+            settings.simkube if options.simkube is None else options.simkube,
+            list(dict.fromkeys(policies + self.policies)),
+        )
+
+    def _policy(self, given: Location | Script) -> Script:
+        if isinstance(given, Script):
+            return given
+        key = os.path.realpath(given)
+        if key not in self.loaded:
+            file = read_script(given)
+            parameters = declared(Script(file, lenient=True).parameters, self.options.parameters)
+            self.unclaimed -= parameters.keys()
+            self.loaded[key] = Script(file, parameters)
+        return self.loaded[key]
+
+    def _check(self, target: Target, plan: _Plan) -> FileReport:
+        if isinstance(target, Source):
+            return self._script(ScriptFile(target), plan)
+        if _is_standard(target):
+            return self._script(read_script(str(target)), plan)
+        if isinstance(target, Trace):
+            name = target.name
+        else:
+            name = "<stdin>" if target == "-" else os.fspath(target)
+        kind = kind_of(name, b"")
+        try:
+            if isinstance(target, Trace):
+                return self._trace(target, plan)
+            with open_input(target) as file:
+                kind = kind_of(name, file.peek(_HEAD_BYTES))  # type: ignore[attr-defined]
+                report = self._file(file, name, kind, plan)
+        except InputError as error:
+            return _unreadable(name, _UNREADABLE[kind].about(), error, plan)
+        if not any(map(self._is_mended, report.findings)):
+            return report
+        return self._mend(target, report, kind, plan)
+
+    def _file(self, file: BinaryIO, name: str, kind: FileKind, plan: _Plan) -> FileReport:
+        if kind is FileKind.TRACE:
+            with read_trace(file, name) as trace:
+                return self._trace(trace, plan)
+        source = decode_source(file.read(MAX_TEXT_BYTES), name)
+        if kind is FileKind.SCRIPT:
+            path = Path(os.path.realpath(name))
+            return self._script(ScriptFile(source, Path(name).parent, path), plan)
+        findings: list[Finding] = []
+        rules = [rule(name, plan.simkube, findings) for rule in plan.rules("configs")]
+        check_config_text(source, rules)
+        return FileReport(name, _in_text_order(findings), plan.strict)
+
+    def _trace(self, trace: Trace, plan: _Plan) -> FileReport:
+        findings: list[Finding] = []
+        rules = [rule for rule in plan.rules("traces") if issubclass(rule, TraceRule)]
+        check = TraceCheck(TraceFacts(trace, plan.policies), rules, plan.simkube, findings)
+        check.run(self.options.progress)
+        findings.sort(key=lambda finding: -1 if finding.event is None else finding.event)
+        return FileReport(trace.name, findings, plan.strict, trace.start)
+
+    def _script(self, file: ScriptFile, plan: _Plan) -> FileReport:
+        facts = ScriptFacts(file, self.options.parameters, self.against)
+        self.unclaimed -= declared(facts.statements, self.options.parameters).keys()
+        findings: list[Finding] = []
+        for rule in plan.rules("scripts"):
+            rule(facts, plan.simkube, findings).check()
+        findings = _in_text_order(unsilenced(findings, file.source))
+        return FileReport(file.source.name, findings, plan.strict)
+
+    def _is_mended(self, finding: Finding) -> bool:
+        wanted = self.options.unsafe_fixes or (self.options.fix and finding.safe)
+        return wanted and finding.fix is not None
+
+    def _mend(
+        self, location: Location, before: FileReport, kind: FileKind, plan: _Plan
+    ) -> FileReport:
+        if kind is FileKind.SCRIPT:
+            path = local_path(location)
+            if not path or not os.path.isfile(path):
+                raise UsageError(
+                    f"{before.file} is not a local file, so it cannot be fixed in place"
+                )
+            mended = list(filter(self._is_mended, before.findings))
+            fixes = [each.fix for each in mended if isinstance(each.fix, TextFix)]
+            mend_text(path, fixes)
+        else:
+            with in_place(location, self.options.history_limit) as change:
+                # Another writer may have changed the file before we held its lock.
+                trace = change.open()
+                mended = list(filter(self._is_mended, self._trace(trace, plan).findings))
+                if mended:
+                    mend_trace(change, trace, mended, self.options.progress)
+            if self.options.on_change:
+                self.options.on_change(change)
+        with open_input(location) as file:
+            return structs.replace(self._file(file, before.file, kind, plan), fixed=len(mended))
+
+
+def _unreadable(name: str, rule: About, error: InputError, plan: _Plan) -> FileReport:
+    # The place is given in words and without its source line, which may hold a secret.
+    found = error.diagnostic
+    message = str(structs.replace(found, hint=None))
+    finding = Finding(rule.code, rule.name, Severity.ERROR, name, message, found.hint)
+    return FileReport(name, [finding] if rule.code in plan.codes else [], plan.strict)
+
+
+def _is_standard(target: Target) -> bool:
+    return isinstance(target, str) and target.startswith(STANDARD) and not os.path.lexists(target)
+
+
+def _beside(settings: Settings, name: str) -> Path:
+    return Path(os.path.relpath(os.path.join(settings.folder, name)))
+
+
+def _in_text_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda each: each.span.start if each.span else -1)

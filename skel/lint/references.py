@@ -1,0 +1,153 @@
+"""What the rules about a missing ServiceAccount, Secret, ConfigMap or claim have in common."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+from skel.kube.identity import Identity
+from skel.kube.problem import shown
+from skel.kube.templates import Location
+from skel.lint.finding import Scope, TraceFix
+from skel.lint.fix_script import for_template, lasting_scope
+from skel.lint.places import Spot
+from skel.lint.trace_rule import Seen, TraceRule
+
+# Every namespace gets these from the control plane.
+_GIVEN = (("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default"))
+
+
+class _Reference(NamedTuple):
+    name: str
+    path: Location
+    statements: tuple[str, ...]
+
+
+class ReferenceRule(TraceRule):
+    """A subclass calls `need` for each reference that a pod cannot start without.
+
+    A reference holds if its target exists at some point in the same second, since the order of
+    objects within a second says little.
+    """
+
+    target: ClassVar[str]
+
+    def start(self) -> None:
+        self.times: dict[Identity, list[int]] = defaultdict(list)
+        self.unmet: list[tuple[Spot, _Reference]] = []
+        self.references: dict[object, _Reference] = {}
+
+    def applied(self, seen: Seen) -> None:
+        if seen.templates:
+            self.find_references(seen)
+        elif seen.gvk == f"v1.{self.target}":
+            self.times[seen.spot.identity].append(seen.spot.ts)
+
+    def find_references(self, seen: Seen) -> None:
+        raise NotImplementedError
+
+    def lacks(self, seen: Seen, name: str | None) -> bool:
+        if not name or (self.target, name) in _GIVEN:
+            return False
+        return ("v1", self.target, seen.spot.identity.namespace, name) not in self.facts.live
+
+    def need(self, seen: Seen, name: str, path: Location, *statements: str) -> None:
+        """Note a reference whose target it `lacks`, with the statements that take it out."""
+        key = seen.gvk, name, path, statements
+        if key not in self.references:
+            self.references[key] = _Reference(name, path, for_template(seen, path, statements))
+        self.unmet.append((seen.spot, self.references[key]))
+
+    def finish(self) -> None:
+        namesakes = {each.name: each for each in self.times}
+
+        @cache
+        def describe(
+            kind: str, reference: _Reference, period: int, ever: bool
+        ) -> tuple[str, str | None, TraceFix]:
+            """`period` counts the target's applies before the reference."""
+            why, hint, scope = "is not in the trace", None, Scope.NAMESPACE
+            if ever:
+                why = "has been deleted by then" if period else "is only applied later"
+                scope = lasting_scope(kind, Scope.PERIOD)
+            elif other := namesakes.get(reference.name):
+                why, hint = "is not in its namespace", f"the trace has {other}"
+            fix = TraceFix(reference.statements, scope, reference.name, period)
+            return f"needs the {self.target} {shown(reference.name)}, which {why}", hint, fix
+
+        by_key = {each[2:]: sorted(times) for each, times in self.times.items()}
+        for spot, reference in self.unmet:
+            times = by_key.get((spot.identity.namespace, reference.name), ())
+            period = bisect_left(times, spot.ts)
+            if period == len(times) or times[period] != spot.ts:
+                message, hint, fix = describe(spot.identity.kind, reference, period, bool(times))
+                self.report(spot, message, hint, reference.path, fix)
+        self.unmet.clear()
+
+
+@cache
+def _removal(variable: str, places: str, field: str, name: str = "name", use: str = "") -> str:
+    """The statement that takes out a required reference or, with `use`, what mounts its volume."""
+    tests = f"{{objects}} && {variable} := {places} && {{named:{variable}.{field}.{name}}}"
+    if field != "persistentVolumeClaim":
+        tests += f" && !({variable}.{field}.optional == true)"
+    if use:
+        uses = f"$use := CONTAINERS.{use}[*] | $use.name == {variable}.name"
+        return f"remove({tests} && {uses}, $use);"
+    return f"remove({tests}, {variable});"
+
+
+class EnvRule(ReferenceRule):
+    """References from `env`, through `key_field`, and from `envFrom`, through `whole_field`."""
+
+    key_field: ClassVar[str]
+    whole_field: ClassVar[str]
+
+    def find_references(self, seen: Seen) -> None:
+        for at, container in seen.containers:
+            for index, variable in enumerate(container.env):
+                source = variable.valueFrom and getattr(variable.valueFrom, self.key_field)
+                if source and not source.optional and self.lacks(seen, source.name):
+                    fix = _removal("$env", "CONTAINERS.env[*]", f"valueFrom.{self.key_field}")
+                    path = (*at, "env", index, "valueFrom", self.key_field)
+                    self.need(seen, source.name, path, fix)
+            for index, whole in enumerate(container.envFrom):
+                source = getattr(whole, self.whole_field)
+                if source and not source.optional and self.lacks(seen, source.name):
+                    fix = _removal("$from", "CONTAINERS.envFrom[*]", self.whole_field)
+                    self.need(seen, source.name, (*at, "envFrom", index, self.whole_field), fix)
+
+
+class VolumeRule(ReferenceRule):
+    """References from volumes of the type `source`, which give the name as `name_field`."""
+
+    source: ClassVar[str]
+    name_field: ClassVar[str]
+
+    def find_references(self, seen: Seen) -> None:
+        for at, template in seen.templates:
+            for index, volume in enumerate(template.spec.volumes):
+                if source := getattr(volume, self.source):
+                    name = getattr(source, self.name_field)
+                    if not getattr(source, "optional", False) and self.lacks(seen, name):
+                        path = (*at, "spec", "volumes", index, self.source)
+                        self.need(seen, name, path, *self._removals(seen, volume.name))
+                for number, part in enumerate(volume.projected.sources if volume.projected else ()):
+                    source = getattr(part, self.source, None)
+                    if source and not source.optional and self.lacks(seen, source.name):
+                        fix = _removal(
+                            "$part", "PODSPEC.volumes[*].projected.sources[*]", self.source
+                        )
+                        path = (*at, "spec", "volumes", index, "projected", "sources", number)
+                        self.need(seen, source.name, (*path, self.source), fix)
+
+    def _removals(self, seen: Seen, volume: str | None) -> list[str]:
+        uses = {
+            use: None
+            for _, container in seen.containers
+            for use in ("volumeMounts", "volumeDevices")
+            for each in getattr(container, use)
+            if each.name == volume
+        }
+        where = "$volume", "PODSPEC.volumes[*]", self.source, self.name_field
+        return [_removal(*where, use) for use in (*uses, "")]

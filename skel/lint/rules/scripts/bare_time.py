@@ -1,0 +1,48 @@
+"""A small number stands where a time goes, and so means a Unix time in the early 1970s.
+
+`@t < 60` is true for no event. A time from the start of the trace needs a unit, as in `60s`.
+"""
+
+from collections.abc import Iterator
+
+from skel.lang import nodes
+from skel.lint.finding import TextFix
+from skel.lint.rule import Remedy
+from skel.lint.script_rule import ScriptRule
+
+_EARLIEST_REAL_TIME = 100_000_000
+
+
+class Check(ScriptRule):
+    code = "W0504"
+    remedy = Remedy("takes the number for seconds")
+
+    def check(self) -> None:
+        start = self.facts.against.start if self.facts.against else None
+        if start is not None and start < _EARLIEST_REAL_TIME:
+            return  # a made-up trace that does start there
+        defaults = {s.name: s.default for s in self.facts.statements if isinstance(s, nodes.Param)}
+        times = {}
+        for time in map(nodes.ungrouped, self._times()):
+            if isinstance(time, nodes.Path) and isinstance(time.root, nodes.Variable):
+                time = defaults.get(time.root.name) or time
+            times[time.span.start] = time
+        for time in times.values():
+            number = time.value if isinstance(time, nodes.Literal) else None
+            if type(number) in (int, float) and abs(number or 0) < _EARLIEST_REAL_TIME:
+                whole = type(number) is int
+                hint = f"for a duration, write `{number}s`" if whole else "a duration needs a unit"
+                fix = TextFix(time.span, f"{number}s") if whole else None
+                self.report_text(time.span, f"`{number}` is a Unix time, not a duration", hint, fix)
+
+    def _times(self) -> Iterator[nodes.Expression]:
+        for node in self.facts.walk():
+            if isinstance(node, nodes.Insert):
+                yield node.time
+            elif isinstance(node, nodes.Compare):
+                for one, other in ((node.left, node.right), (node.right, node.left)):
+                    if (
+                        isinstance(marker := nodes.ungrouped(one), nodes.Marker)
+                        and marker.name == "t"
+                    ):
+                        yield from other.items if isinstance(other, nodes.ListOf) else [other]

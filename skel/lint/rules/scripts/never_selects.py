@@ -1,0 +1,115 @@
+"""A statement's selector cannot be true for any object.
+
+Its conditions contradict each other, compare a field with a value of another type, or name a kind
+that is a misspelling of a standard one, or an earlier statement has already dropped all that it
+could select. `--against` finds the statements that select nothing in one particular trace.
+"""
+
+from difflib import get_close_matches
+
+from skel.kube.problem import shown
+from skel.kube.schema import in_words, schema
+from skel.lang import nodes
+from skel.lint.contradictions import Reason, contradiction, shape_of
+from skel.lint.script_rule import ScriptRule
+from skel.lint.script_types import Typing, can_hold, keys_of, literals_of
+
+
+class Check(ScriptRule):
+    code = "W0503"
+
+    def check(self) -> None:
+        dropped: list[tuple[nodes.Delete, set[object]]] = []
+        removed: list[tuple[nodes.Remove, tuple[str, ...]]] = []
+        moved = False
+        for statement, typing in self.facts.typed:
+            if isinstance(statement, nodes.Selecting):
+                parts = nodes.conjuncts(statement.selector)
+                parts += [p.test for p in parts if isinstance(p, nodes.Bind) and p.test]
+                reason = (
+                    contradiction(parts, moved)
+                    or _impossible_kind(parts, typing)
+                    or _impossible_value(parts, typing)
+                    or _already_dropped(statement, dropped)
+                    or _already_removed(parts, removed)
+                )
+                if reason:
+                    message = f"this statement can never select anything: {reason.why}"
+                    self.report_text(reason.span, message, reason.hint)
+            match statement:
+                case nodes.Delete():
+                    dropped.append((statement, _shapes(statement)))
+                case nodes.Remove():
+                    # A removal can make a negated test true, so only `delete(*)` still holds.
+                    dropped = [each for each in dropped if not each[1]]
+                    keys = keys_of(statement.target)
+                    if keys and not statement.selector and not any(map(str.isdigit, keys)):
+                        removed.append((statement, keys))
+                case nodes.Param() | nodes.Define() | nodes.Assert():
+                    pass
+                case _:
+                    adds = isinstance(statement, nodes.Insert | nodes.Use)
+                    moved = moved or adds or isinstance(statement, nodes.Shift)
+                    dropped = [each for each in dropped if not each[1] and not adds]
+                    removed.clear()
+
+
+def _shapes(statement: nodes.Selecting) -> set[object]:
+    return set(map(shape_of, nodes.conjuncts(statement.selector)))
+
+
+def _impossible_kind(parts: list[nodes.Expression], typing: Typing) -> Reason | None:
+    if typing.standard or not typing.kinds:
+        return None
+    standard = [gvk.rpartition(".") for gvk in schema().kinds]
+    # The group of a custom kind holds a dot, and old versions of standard groups are not indexed.
+    if any("." in each or "alpha" in each or "beta" in each for each in typing.versions or ()):
+        return None
+    for part in parts:
+        found = literals_of(part)
+        if not found or keys_of(found[0]) != ("kind",) or len(found[1]) != 1:
+            continue
+        kind = str(found[1][0].value)
+        if versions := [version for version, _, each in standard if each == kind]:
+            why = f"a {kind} has the apiVersion `{versions[-1]}`"
+            return Reason(part.span, why)
+        names = {each.lower(): each for _, _, each in standard}
+        word = kind.lower()[:100]
+        word = word.removesuffix("s") if word.removesuffix("s") in names else word
+        if close := get_close_matches(word, names, 1, 0.89):
+            hint = f"did you mean `{names[close[0]]}`?"
+            return Reason(found[1][0].span, f"no standard kind is called {shown(kind)}", hint)
+    return None
+
+
+def _impossible_value(parts: list[nodes.Expression], typing: Typing) -> Reason | None:
+    for subject, literals in filter(None, map(literals_of, parts)):
+        types = typing.types_of(subject)
+        if types and literals and not any(can_hold(types, each.value) for each in literals):
+            held = " or ".join(sorted(set(map(in_words, types))))
+            hint = 'equality is strict: `1` and `"1"` differ'
+            return Reason(literals[0].span, f"{shown(subject.span.text)} is {held}", hint)
+    return None
+
+
+def _already_dropped(
+    statement: nodes.Selecting, dropped: list[tuple[nodes.Delete, set[object]]]
+) -> Reason | None:
+    shapes = _shapes(statement) if dropped else set()
+    for earlier, conditions in dropped:
+        if conditions <= shapes:
+            return Reason(statement.span, f"line {earlier.span.line} has dropped all such objects")
+    return None
+
+
+def _already_removed(
+    parts: list[nodes.Expression], removed: list[tuple[nodes.Remove, tuple[str, ...]]]
+) -> Reason | None:
+    for part in parts:
+        read = part.path if isinstance(part, nodes.Exists) else getattr(part, "left", None)
+        keys = keys_of(read) if read else None
+        for earlier, gone in removed if keys else ():
+            if keys and keys[: len(gone)] == gone:
+                target = shown(earlier.target.span.text)
+                return Reason(part.span, f"line {earlier.span.line} has removed {target}")
+    return None

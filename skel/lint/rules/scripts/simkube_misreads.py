@@ -1,0 +1,122 @@
+"""SimKube's own engine accepts this part of the script, but does something else with it.
+
+It drops white space at either end of a string, and takes a `#` in one for a comment. It does not
+write through `[*]`, or read through it on the right side. It confuses `$v` with `$vm`, binds
+nothing for `!exists`, binds a place once for each inner match, and does not narrow a variable by a
+later condition. What goes wrong only on some objects is a warning: a missing path on the right
+side, a write to a missing list, a value for each place, and, with `--against`, a rename that cuts
+pods off from their run times.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skel.diagnostics import Severity, Span
+from skel.lang import nodes
+from skel.lang.effects import starts_with_spec_metadata
+from skel.lint.script_rule import ScriptRule
+from skel.lint.script_types import keys_of
+
+_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
+
+
+class _Slip(NamedTuple):
+    span: Span
+    does: str
+    hint: str | None = None
+    certain: bool = True
+
+
+class Check(ScriptRule):
+    code = "K0509"
+    without_simkube = None
+
+    def check(self) -> None:
+        timed = bool(self.facts.against and self.facts.against.lifecycles())
+        for statement, typing in self.facts.typed:
+            if not isinstance(statement, nodes.Remove | nodes.Modify | nodes.Delete):
+                continue
+            slips = [*_strings(statement), *_variables(statement), *_right_sides(statement)]
+            if isinstance(statement, nodes.Modify):
+                slips += _writes(statement, timed)
+            if typing.may_select("v1.Pod"):
+                paths = filter(starts_with_spec_metadata, typing.paths())
+                slips += (
+                    _Slip(p.span, "takes `spec.metadata` literally", "write `metadata`")
+                    for p in paths
+                )
+            for span, does, hint, certain in slips:
+                severity = None if certain else Severity.WARNING
+                self.report_text(span, f"SimKube's engine {does}", hint, severity=severity)
+
+
+def _fans_out(path: nodes.Path) -> bool:
+    return any(isinstance(step, nodes.Elements) for step in path.steps)
+
+
+def _variable(node: nodes.Node) -> str | None:
+    is_variable = isinstance(node, nodes.Path) and isinstance(node.root, nodes.Variable)
+    return nodes.variables_in(node)[0] if is_variable else None
+
+
+def _strings(statement: nodes.Node) -> Iterator[_Slip]:
+    for node in nodes.walk(statement):
+        if isinstance(node, nodes.Literal) and isinstance(node.value, str):
+            if "#" in node.value:
+                yield _Slip(node.span, "takes a `#` in a string for the start of a comment")
+            elif node.value != node.value.strip(" \t\r\n"):
+                yield _Slip(node.span, "drops the white space at the ends of a string")
+
+
+def _variables(statement: nodes.Remove | nodes.Modify | nodes.Delete) -> Iterator[_Slip]:
+    parts = nodes.conjuncts(statement.selector)
+    binds = [part for part in parts if isinstance(part, nodes.Bind)]
+    target = getattr(statement, "target", None)
+    edited = _variable(target) if target else None
+    for bind in binds:
+        if target and edited and edited != bind.name and edited.startswith(bind.name):
+            yield _Slip(target.span, f"confuses `${edited}` with `${bind.name}`", "rename one")
+        test = bind.test and nodes.ungrouped(bind.test)
+        uses = nodes.variables_in(statement).count(bind.name)
+        used_later = uses > nodes.variables_in(bind).count(bind.name)
+        if isinstance(test, nodes.Not) and (used_later or _fans_out(bind.path)):
+            yield _Slip(test.span, "does not test `!exists` place by place")
+        elif isinstance(test, nodes.Compare) and _variable(test.right) == bind.name:
+            yield _Slip(test.right.span, "cannot read a variable on the right of its own test")
+        elif isinstance(test, nodes.Exists) and _fans_out(test.path) and used_later:
+            yield _Slip(test.span, f"binds `${bind.name}` again for each inner match")
+    for part in parts:
+        read = part.operand if isinstance(part, nodes.Not) else part
+        subject = read.path if isinstance(read, nodes.Exists) else getattr(read, "left", None)
+        if subject and (name := _variable(subject)):
+            yield _Slip(part.span, f"does not narrow `${name}`", "test it after its `|`")
+
+
+def _right_sides(statement: nodes.Node) -> Iterator[_Slip]:
+    there = [keys_of(node.path) for node in nodes.walk(statement) if isinstance(node, nodes.Exists)]
+    for node in nodes.walk(statement):
+        if not isinstance(node, nodes.Compare | nodes.Modify):
+            continue
+        right = node.right if isinstance(node, nodes.Compare) else node.value
+        if not isinstance(right, nodes.Path):
+            continue
+        keys = keys_of(right)
+        if _fans_out(right):
+            yield _Slip(right.span, "cannot read through `[*]` on the right side")
+        elif keys and keys not in _IDENTITY and not any(k and keys[: len(k)] == k for k in there):
+            hint = f"test `exists({right.span.text})` first"
+            yield _Slip(right.span, "stops at an object that lacks this path", hint, False)
+
+
+def _writes(statement: nodes.Modify, timed: bool) -> Iterator[_Slip]:
+    target, last = statement.target, statement.target.steps[-1:]
+    if _fans_out(target):
+        hint = "bind the elements to a variable, and write through that"
+        yield _Slip(target.span, "does not write through `[*]` as meant", hint)
+    elif last and isinstance(last[0], nodes.Key) and last[0].index == 0:
+        yield _Slip(target.span, "does not create a missing list for a final index", None, False)
+    if _variable(target) and _variable(statement.value):
+        does = "takes one value for all places, and stops if there are several"
+        yield _Slip(statement.value.span, does, None, False)
+    if timed and keys_of(target) in _IDENTITY:
+        yield _Slip(target.span, "leaves a renamed object's run times behind", None, False)

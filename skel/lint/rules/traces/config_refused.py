@@ -1,0 +1,24 @@
+"""The trace's `config` is one that SimKube refuses to load.
+
+The causes are those of the rules for tracer configs: an unknown key in a kind's settings, a
+malformed kind, a kind with no template paths, and paths that differ from a standard kind's own.
+Leave a kind that makes no pods, such as ConfigMap, out of the config. Its objects still replay.
+"""
+
+from skel.kube.problem import Fault
+from skel.kube.tracer_config import check_config, describe
+from skel.lint.places import Place
+from skel.lint.trace_rule import TraceRule
+
+
+class Check(TraceRule):
+    code = "K0103"
+
+    def start(self) -> None:
+        trace = self.facts.trace
+        if trace.frames.section("config") is None:
+            return
+        for problem in check_config(trace.section("config")):
+            if problem.fault is not Fault.UNKNOWN_FIELD or len(problem.path) > 1:
+                message = f"in the trace's config, {describe(problem)}"
+                self.report(Place(), message, problem.hint, ("config", *problem.path))

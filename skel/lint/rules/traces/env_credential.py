@@ -1,0 +1,71 @@
+"""An environment variable's value looks like a credential.
+
+Either the value has a well-known form (a private key, a cloud or service token, a JWT, a URL with
+a password), or the variable's name ends in a word such as PASSWORD, TOKEN or SECRET and the value
+is not a path, a switch, a number of a few digits or a placeholder. skel never prints the value.
+"""
+
+import re
+from functools import lru_cache
+
+from skel.kube.problem import shown
+from skel.lint.finding import Scope, TraceFix
+from skel.lint.fix_script import DROP_LAST_APPLIED, LAST_APPLIED, for_template
+from skel.lint.rule import Remedy
+from skel.lint.trace_rule import Seen, TraceRule
+
+_SHORTEST_FORM = 12
+_FORMS = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY"
+    r"|\b(?:A[KS]IA[0-9A-Z]{16}|gh[oprsu]_\w{30}|github_pat_\w{20}|glpat-[-\w]{20}|AIza[-\w]{35}"
+    r"|xox[abprs]-[-\w]{10}|[rs]k_live_\w{16}|sk-[-\w]{32}|eyJ[-\w]{8,4096}\.eyJ[-\w]{8})"
+    r"|://[^/:@\s]{0,256}:(?![$<{%*])[^/@\s]{1,256}@"
+    r"|(?i:\b(?:password|pwd|accountkey)=)(?![$<{%*])[^;&\s]{4}"
+)
+_NAMES = re.compile(
+    r"(?:password|passwd|passphrase|(?<![a-z])pass|_pwd|secret|token|credentials?"
+    r"|(?:api|access|secret|private|auth|signing|encryption|license|master|account)_?key(?:_base)?)"
+    r"(?:_?\d+)?$"
+)
+_HARMLESS = re.compile(
+    r"(?i)true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
+    r"|(?:\.{0,2}|~)(?:/[-.\w]+)+/?|\$\(\w+\)|\$\{?\w+\}?|<.*>|\{\{.*\}\}|[a-z]+://.*"
+)
+_STATEMENT = (
+    "modify({objects} && $env := CONTAINERS.env[*] && {named:$env.name} && exists($env.value),"
+    ' $env.value = "");'
+)
+
+
+@lru_cache(maxsize=4096)
+def _is_telling(name: str) -> bool:
+    return _NAMES.search(re.sub(r"[-.]", "_", name[-64:]).lower()) is not None
+
+
+@lru_cache(maxsize=4096)
+def _has_known_form(value: str) -> bool:
+    return _FORMS.search(value) is not None
+
+
+class Check(TraceRule):
+    code = "W0401"
+    remedy = Remedy("empties the value, and removes kubectl's copy of the object")
+
+    def applied(self, seen: Seen) -> None:
+        for at, container in seen.containers:
+            for index, variable in enumerate(container.env):
+                name, value = variable.name or "", variable.value
+                if value and (
+                    (_is_telling(name) and not _HARMLESS.fullmatch(value))
+                    or (len(value) >= _SHORTEST_FORM and _has_known_form(value))
+                ):
+                    statements = for_template(seen, at, [_STATEMENT])
+                    if LAST_APPLIED in seen.obj.metadata.annotations:
+                        statements += (DROP_LAST_APPLIED,)
+                    fix = TraceFix(statements, Scope.OBJECT, name) if name else None
+                    message = (
+                        f"the value of {shown(name.partition('=')[0])} looks like a credential"
+                    )
+                    self.report(seen.spot, message, None, (*at, "env", index, "value"), fix)
+
+    deleted_whole = applied

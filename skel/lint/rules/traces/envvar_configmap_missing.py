@@ -1,0 +1,16 @@
+"""A container's environment reads a ConfigMap that its namespace does not have at that time.
+
+The container cannot start. `env` and `envFrom` count, in init containers too. A reference with
+`optional: true` is left alone. So is `kube-root-ca.crt`.
+"""
+
+from skel.lint.references import EnvRule
+from skel.lint.rule import Remedy
+
+
+class Check(EnvRule):
+    code = "E0003"
+    remedy = Remedy("removes the variable, or the entry of `envFrom`")
+    target = "ConfigMap"
+    key_field = "configMapKeyRef"
+    whole_field = "configMapRef"

@@ -1,0 +1,27 @@
+"""The trace lacks `config`, `index` or `pod_lifecycles`, or an event lacks one of its lists.
+
+skel takes the missing part as empty. SimKube refuses to load the file.
+"""
+
+from skel.lint.places import Place
+from skel.lint.trace_rule import TraceRule
+from skel.trace.raw import SIDES, Piece, RawEvent
+from skel.trace.tables import index_section
+
+
+class Check(TraceRule):
+    code = "K0102"
+
+    def start(self) -> None:
+        trace = self.facts.trace
+        for key in ("config", index_section(trace.version), "pod_lifecycles"):
+            if trace.frames.section(key) is None:
+                self.report(Place(), f"the trace has no `{key}`, which SimKube requires")
+
+    def event(self, number: int, event: RawEvent) -> None:
+        if isinstance(event, Piece) and event.layout:
+            present = [field.name for field in event.layout.fields]
+            for key in SIDES:
+                if key not in present:
+                    message = f"the event has no `{key}`, which SimKube requires"
+                    self.report(Place(number, event.ts), message)

@@ -1,0 +1,22 @@
+"""A pod or a pod template sets `nodeName`.
+
+The scheduler never sees such a pod. A recorded pod names a node of the cluster that it came from,
+which a simulation seldom has.
+"""
+
+from skel.lint.finding import Scope, TraceFix
+from skel.lint.rule import Remedy
+from skel.lint.trace_rule import Seen, TraceRule
+
+_FIX = TraceFix(("remove({objects}, @podspec.nodeName);",), Scope.KIND)
+
+
+class Check(TraceRule):
+    code = "W0202"
+    remedy = Remedy("removes `nodeName`")
+
+    def applied(self, seen: Seen) -> None:
+        for at, template in seen.templates:
+            if template.spec.nodeName:
+                message = "sets nodeName, so the scheduler has no say in where it runs"
+                self.report(seen.spot, message, None, (*at, "spec", "nodeName"), _FIX)

@@ -1,0 +1,22 @@
+"""The trace is stored as JSON or YAML, or is compressed.
+
+SimKube itself reads only plain msgpack. `skel convert` writes that, and so does skel's `simkube`
+backend when it stores a trace.
+"""
+
+from skel.diagnostics import Severity
+from skel.lint.places import Place
+from skel.lint.trace_rule import TraceRule
+from skel.trace.forms import Form
+
+
+class Check(TraceRule):
+    code = "K0105"
+    without_simkube = None
+    with_simkube = Severity.WARNING
+
+    def start(self) -> None:
+        if (form := self.facts.trace.form) != Form():
+            stored = f"{'gzipped ' * form.gzip}{form.encoding}"
+            message = f"the trace is {stored}, and SimKube reads only plain msgpack"
+            self.report(Place(), message, "`skel convert` writes it")

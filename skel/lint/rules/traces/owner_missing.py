@@ -1,0 +1,27 @@
+"""A pod has an owner that is not in the trace.
+
+SimKube cannot replay a pod whose owner it cannot find. skel's own replay treats it as a bare pod.
+`std/bare-pods` takes the owners off every pod.
+"""
+
+import sys
+
+from skel.lint.finding import Scope, TraceFix
+from skel.lint.rule import Remedy
+from skel.lint.trace_rule import TraceRule
+
+_FIX = TraceFix(("remove({objects} && !@owned, metadata.ownerReferences);",), Scope.KIND)
+_HINT = "it needs `std/bare-pods`"
+
+
+class Check(TraceRule):
+    code = "K0201"
+    remedy = Remedy("removes the pod's `ownerReferences`")
+
+    def finish(self) -> None:
+        for spot, owners in self.facts.owned:
+            if spot.identity.gvk == "v1.Pod" and not self.facts.present_owner(
+                spot.identity, owners
+            ):
+                message = sys.intern(f"is owned by a {owners[0].kind} that is not in the trace")
+                self.report(spot, message, _HINT, ("metadata", "ownerReferences"), _FIX)

@@ -1,0 +1,28 @@
+"""A pod names a ServiceAccount that its namespace does not have at that time.
+
+The API server refuses such a pod. The account `default` is always there.
+"""
+
+from skel.lint.references import ReferenceRule
+from skel.lint.rule import Remedy
+from skel.lint.trace_rule import Seen
+
+
+def _removal(tested: str, removed: str) -> str:
+    return f"remove({{objects}} && $pod := PODSPEC && {{named:$pod.{tested}}}, $pod.{removed});"
+
+
+class Check(ReferenceRule):
+    code = "E0001"
+    remedy = Remedy("lets the pod run as `default`")
+    target = "ServiceAccount"
+
+    def find_references(self, seen: Seen) -> None:
+        for at, template in seen.templates:
+            name, alias = template.spec.serviceAccountName, template.spec.serviceAccount
+            if self.lacks(seen, name or alias):
+                field = "serviceAccountName" if name else "serviceAccount"
+                # The older alias would take over if it stayed.
+                removed = ["serviceAccount"] * bool(name and alias) + [field]
+                fix = (_removal(field, each) for each in removed)
+                self.need(seen, name or alias, (*at, "spec", field), *fix)

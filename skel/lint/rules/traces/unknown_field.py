@@ -1,0 +1,19 @@
+"""An object of a standard kind has a field that the kind does not have.
+
+A server-side apply is refused, and elsewhere the field has no effect. A field with no known one
+near it is only a warning, since it may come from another version of Kubernetes. Of a custom kind,
+only `metadata` is checked. `status` never is.
+"""
+
+from skel.diagnostics import Severity
+from skel.kube.problem import Fault, Problem
+from skel.lint.trace_rule import Seen, TraceRule
+
+
+class Check(TraceRule):
+    code = "E0307"
+    faults = (Fault.UNKNOWN_FIELD,)
+
+    def flawed(self, seen: Seen, problem: Problem) -> None:
+        severity = None if problem.hint else Severity.WARNING
+        self.report(seen.spot, str(problem), problem.hint, problem.path, severity=severity)

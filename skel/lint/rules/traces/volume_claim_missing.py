@@ -1,0 +1,15 @@
+"""A volume names a PersistentVolumeClaim that its namespace does not have at that time.
+
+A real scheduler leaves the pod pending. The embedded replay does not model volumes, and places it.
+"""
+
+from skel.lint.references import VolumeRule
+from skel.lint.rule import Remedy
+
+
+class Check(VolumeRule):
+    code = "W0006"
+    remedy = Remedy("removes the volume with its mounts")
+    target = "PersistentVolumeClaim"
+    source = "persistentVolumeClaim"
+    name_field = "claimName"

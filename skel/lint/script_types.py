@@ -1,0 +1,148 @@
+"""Works out which kinds a statement can select, and what its paths reach in the schema."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skel.kube.schema import POD_SPEC, POD_TEMPLATE, schema
+from skel.lang import nodes
+from skel.lang.effects import starts_with_spec_metadata
+
+_POD = "core.v1.Pod"
+_ANCHORS = {
+    "containers": frozenset({"core.v1.Container", "core.v1.EphemeralContainer"}),
+    "podspec": frozenset({POD_SPEC}),
+    "template": frozenset({POD_TEMPLATE, _POD}),
+}
+
+Types = frozenset[str]
+
+
+class Reach(NamedTuple):
+    """How far a path goes. If it is `stuck` at a step, `types` are those just before that."""
+
+    types: Types
+    stuck: int | None = None
+
+
+def keys_of(node: nodes.Node) -> tuple[str, ...] | None:
+    """The keys of a path that starts at the object and reaches at most one place."""
+    if not isinstance(node, nodes.Path) or node.root is not None:
+        return None
+    keys = tuple(step.name for step in node.steps if isinstance(step, nodes.Key))
+    return keys if len(keys) == len(node.steps) else None
+
+
+def literals_of(node: nodes.Expression) -> tuple[nodes.Expression, list[nodes.Literal]] | None:
+    """For `subject == literal` or `subject in [literals]`, the subject and the literals."""
+    if not isinstance(node, nodes.Compare):
+        return None
+    left, right = nodes.ungrouped(node.left), nodes.ungrouped(node.right)
+    if node.operator == "==":
+        left, right = (right, left) if isinstance(left, nodes.Literal) else (left, right)
+        return (left, [right]) if isinstance(right, nodes.Literal) else None
+    if node.operator == "in" and isinstance(right, nodes.ListOf):
+        literals = [item for item in right.items if isinstance(item, nodes.Literal)]
+        return (left, literals) if len(literals) == len(right.items) else None
+    return None
+
+
+def pinned(selector: nodes.Expression | None, key: str) -> set[str] | None:
+    """The values that a selector allows for a top-level key, or None if it leaves that open."""
+    node = selector and nodes.ungrouped(selector)
+    if isinstance(node, nodes.And | nodes.Or):
+        parts = [pinned(operand, key) for operand in node.operands]
+        known = [part for part in parts if part is not None]
+        if isinstance(node, nodes.And):
+            return set.intersection(*known) if known else None
+        return set.union(*known) if len(known) == len(parts) else None
+    if node and (found := literals_of(node)) and keys_of(found[0]) == (key,):
+        return {str(literal.value) for literal in found[1]}
+    return None
+
+
+class Typing:
+    """The types of one statement's paths. `custom` lists the custom kinds known to be in play."""
+
+    def __init__(self, statement: nodes.Node, custom: frozenset[str] = frozenset()) -> None:
+        selector = getattr(statement, "selector", None)
+        self.kinds, self.versions = pinned(selector, "kind"), pinned(selector, "apiVersion")
+        self.standard = [gvk for gvk in schema().kinds if self.may_select(gvk)]
+        parts = [gvk.rpartition(".") for gvk in self.standard]
+        self.is_pinned = self.kinds is not None or self.versions is not None
+        self.names_custom = (
+            not self.standard
+            or bool((self.kinds or set()) - {kind for _, _, kind in parts})
+            or bool((self.versions or set()) - {version for version, _, _ in parts})
+            or (self.is_pinned and any(map(self.may_select, custom)))
+        )
+        self._statement = statement
+        self._variables: dict[str, Types | None] = {}
+        for node in nodes.walk(statement):
+            if isinstance(node, nodes.Bind):
+                self._variables[node.name] = self.types_of(node.path)
+
+    def may_select(self, gvk: str) -> bool:
+        version, _, kind = gvk.rpartition(".")
+        return (self.kinds is None or kind in self.kinds) and (
+            self.versions is None or version in self.versions
+        )
+
+    def paths(self) -> Iterator[nodes.Path]:
+        return (node for node in nodes.walk(self._statement) if isinstance(node, nodes.Path))
+
+    def types_of(self, node: nodes.Expression) -> Types | None:
+        """What a path can hold, or None if the schema cannot say."""
+        reach = self.reach(node) if isinstance(node, nodes.Path) else None
+        return reach.types if reach and reach.stuck is None else None
+
+    def reach(self, path: nodes.Path) -> Reach | None:
+        types = self._start(path)
+        for position, step in enumerate(path.steps):
+            if not types or "any" in types or isinstance(step, nodes.Descendants):
+                return None
+            after = frozenset(found for each in types for found in _after(each, step))
+            if position == 1 and path.root is None and self._means_metadata(path):
+                after |= {schema().types[_POD]["metadata"]}
+            if not after:
+                return Reach(types, position)
+            types = after
+        return Reach(types) if types and "any" not in types else None
+
+    def _means_metadata(self, path: nodes.Path) -> bool:
+        return "v1.Pod" in self.standard and starts_with_spec_metadata(path)
+
+    def _start(self, path: nodes.Path) -> Types | None:
+        match path.root:
+            case _ if self.names_custom:
+                return None
+            case None:
+                return frozenset(schema().kinds[gvk].type for gvk in self.standard)
+            case nodes.Variable(name=name):
+                return self._variables.get(name)
+            case nodes.Anchor(name=name):
+                return _ANCHORS.get(name)
+        return None
+
+
+def _after(type_name: str, step: nodes.Step) -> list[str]:
+    fields = schema().types.get(type_name, {})
+    match step, type_name[0]:
+        case (nodes.Elements() | nodes.Key(index=int()), "["):
+            return [type_name[1:-1]]
+        case (nodes.Values() | nodes.Key(bracketed=False), "{"):
+            return [type_name[1:-1]]
+        case nodes.Values(), _:
+            return list(fields.values())
+        case nodes.Key(name=name), _ if name in fields:
+            return [fields[name]]
+    return []
+
+
+def can_hold(types: Types, value: object) -> bool:
+    """Whether a place of one of these types can hold a literal's value."""
+    holders = {
+        bool: {"boolean"},
+        int: {"int32", "int64", "intorstring", "number", "quantity"},
+        str: {"intorstring", "quantity", "string"},
+    }.get(type(value), {"number", "quantity"})
+    return value is None or not holders.isdisjoint(types)
