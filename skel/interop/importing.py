@@ -16,7 +16,7 @@ from skel.kube.templates import STANDARD_TEMPLATES
 from skel.trace.raw import Piece
 from skel.trace.storage import Location
 from skel.trace.tables import Index
-from skel.trace.writer import pack_object, trace_output, write_new
+from skel.trace.writer import trace_output, write_new
 
 
 class Imported(Struct, frozen=True):
@@ -68,7 +68,7 @@ class _Events:
                 yield self._close(now)
                 now, applied, deleting = ts, set(), False
             if stored and identity:
-                objects = [pack_object(self._timeline.load(stored, deleted))]
+                objects = [self._timeline.load(stored, deleted)]
                 sides = ([], objects) if deleted else (objects, [])
                 yield Piece(now + self._shift, *sides, last=False)
                 deleting |= deleted

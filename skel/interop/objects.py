@@ -11,7 +11,6 @@ from skel.kube.identity import Identity, Object, identity_from_keys, identity_of
 from skel.kube.metadata import FIELD_TYPES, SERVER_SET_FIELDS
 from skel.kube.schema import schema
 from skel.kube.times import parse_timestamp
-from skel.trace.framing import Malformed, Scanner
 from skel.trace.writer import pack_object
 
 _IN_WORDS: dict[type, str] = {str: "a string", dict: "a map", list: "a list"}
@@ -56,12 +55,9 @@ def checked(value: Any, place: Place) -> Object:
         if meta.get(field):
             meta[field] = _strings(meta[field], field[:-1], inside.at(field))
     try:
-        data = bytes(pack_object(obj))
-        Scanner(lambda at, size: data[at : at + size], len(data)).skip(0)
+        pack_object(obj)
     except OutputError as error:
         raise place.error(error.diagnostic.message) from None
-    except Malformed as fault:
-        raise place.error(fault.problem) from None
     return obj
 
 

@@ -4,27 +4,23 @@ A small file is parsed whole. A large one is cut into documents, and a large doc
 their items, so that neither a long stream nor a dump of a whole cluster is ever in memory.
 """
 
-import codecs
 import gzip
-import io
 import json
 import os
 import re
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from skel.diagnostics import InputError, Source, Span
 from skel.interop.spool import Spool, SpooledList
+from skel.kube import streams
 from skel.kube.documents import load_documents
-from skel.text import decode_source, encoding_of, reason
+from skel.kube.streams import JsonWindow
+from skel.text import decode_source, reason
 from skel.trace.forms import GZIP_MAGIC, Encoding, sniff_encoding
 from skel.trace.storage import Location, open_input
 
-WHOLE_BYTES = 4 << 20
-_MAX_VALUE_CHARACTERS = 64 << 20
-
-_SPACE = re.compile(r"\s*")
 _DOCUMENT_START = re.compile(r"---(\s|$)")
 _ANCHOR = re.compile(r"[-:,\[] +&[\w-]+(\s|$)")
 _LIST_KEY = re.compile(r"(\w+):\s*")
@@ -72,18 +68,19 @@ def read_documents(location: Location, spool: Spool) -> Iterator[tuple[Any, Plac
             file: Any = opened
             if file.peek(2).startswith(GZIP_MAGIC):
                 file = gzip.GzipFile(fileobj=file)
-            head = file.read(WHOLE_BYTES)
+            head = file.read(streams.WHOLE_BYTES)
             encoding = sniff_encoding(head[:4096])
             if encoding is Encoding.MSGPACK:
                 raise already_a_trace(name)
             if encoding is None:
                 raise InputError(f"{name} is not YAML or JSON: it holds binary data")
-            if len(head) < WHOLE_BYTES:
+            blocks = streams.text_blocks(head, iter(lambda: file.read(len(head)), b""), name)
+            if len(head) < streams.WHOLE_BYTES:
                 yield from _parse(decode_source(head, name), 0)
             elif encoding is Encoding.JSON:
-                yield from _JsonStream(_blocks(head, file, name), name, spool).documents()
+                yield from _json_stream(JsonWindow(blocks, name), spool)
             else:
-                yield from _yaml_stream(_lines(_blocks(head, file, name)), name, spool)
+                yield from _yaml_stream(streams.text_lines(blocks), name, spool)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {name}: {reason(error)}") from None
 
@@ -122,32 +119,6 @@ def _without_comments(source: Source) -> Source | None:
     except (ValueError, RecursionError):
         return None
     return Source(source.name, text)
-
-
-def _blocks(head: bytes, file: IO[bytes], name: str) -> Iterator[str]:
-    """The text, with `\\n` line ends."""
-    encoding = encoding_of(head)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
-    line, data = 1, head
-    while True:
-        try:
-            text = decoder.decode(data, not data)
-        except UnicodeDecodeError as error:
-            line += error.object[: error.start].count(b"\n")
-            message = f"{name}:{line}: byte 0x{error.object[error.start]:02x} is not valid text"
-            raise InputError(message, hint="save the file as UTF-8") from None
-        yield text
-        if not data:
-            return
-        line, data = line + text.count("\n"), file.read(WHOLE_BYTES)
-
-
-def _lines(blocks: Iterator[str]) -> Iterator[str]:
-    rest = ""
-    for block in blocks:
-        *whole, rest = (rest + block).split("\n")
-        yield from (line + "\n" for line in whole)
-    yield rest
 
 
 def _yaml_stream(lines: Iterator[str], name: str, spool: Spool) -> Iterator[tuple[Any, Place]]:
@@ -195,93 +166,21 @@ def _yaml_stream(lines: Iterator[str], name: str, spool: Spool) -> Iterator[tupl
     yield from finish_document()
 
 
-class _JsonStream:
-    """A run of JSON values, read through a window that slides over the text."""
+def _json_stream(window: JsonWindow, spool: Spool) -> Iterator[tuple[Any, Place]]:
+    def spooled() -> SpooledList:
+        items = spool.new_list()
+        for _ in window.items():
+            line = window.line
+            value, text = window.value()
+            items.append((value, window.name, text, line))
+        return items
 
-    def __init__(self, blocks: Iterator[str], name: str, spool: Spool) -> None:
-        self._blocks = blocks
-        self._name = name
-        self._spool = spool
-        self._decode = json.JSONDecoder().raw_decode
-        self._text = ""
-        self._at = 0
-        self._line = 0
+    def field() -> Any:
+        return spooled() if window.peek() == "[" else window.value()[0]
 
-    def documents(self) -> Iterator[tuple[Any, Place]]:
-        while first := self._peek():
-            line = self._line
-            value, text = self._value(first in "{[")
-            value = value if text else self._large(first)
-            yield value, Place(Span(Source(self._name, text), 0, 1), line)
-
-    def _more(self) -> bool:
-        block = next(self._blocks, None)
-        if block is not None:
-            self._text, self._at = self._text[self._at :] + block, 0
-        return block is not None
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            self._advance(space.end() if space else self._at)
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
-
-    def _take(self, allowed: str) -> str:
-        found = self._peek()
-        if not found or found not in allowed:
-            raise self._fault(f"expecting `{allowed[0]}`" if found else "the text ends too early")
-        self._at += 1
-        return found
-
-    def _value(self, only_small: bool = False) -> tuple[Any, str]:
-        """The next value and its text. With `only_small`, a large one is left, and has no text."""
-        self._peek()
-        while True:
-            size = len(self._text) - self._at
-            try:
-                value, end = self._decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                if only_small and size >= WHOLE_BYTES // 2:
-                    return None, ""
-                at = error.pos - self._at
-                cut = "\n" not in self._text[error.pos :]
-                if cut and size < _MAX_VALUE_CHARACTERS and self._more():
-                    continue
-                self._advance(self._at + at)
-                problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-                raise self._fault(problem if at < size else "the text ends too early") from None
-            except (RecursionError, ValueError):
-                raise self._fault("a value is nested too deeply or has too many digits") from None
-            if end < len(self._text) or not self._more():  # a number may go on
-                text = self._text[self._at : end]
-                self._advance(end)
-                return value, text
-
-    def _large(self, first: str) -> Any:
-        closer = "]" if first == "[" else "}"
-        whole: Any = self._spool.new_list() if first == "[" else {}
-        self._take(first)
-        more = self._peek() != closer or not self._take(closer)
-        while more:
-            self._peek()
-            line = self._line
-            value, text = self._value()
-            if first == "[":
-                whole.append((value, self._name, text, line))
-            elif isinstance(value, str):
-                self._take(":")
-                whole[value] = self._large("[") if self._peek() == "[" else self._value()[0]
-            else:
-                raise self._fault("expecting property name enclosed in double quotes")
-            more = self._take("," + closer) == ","
-        return whole
-
-    def _fault(self, problem: str) -> InputError:
-        rest = self._text[self._at : self._at + 200]
-        place = Place(Span(Source(self._name, rest), 0, 1), self._line)
-        return place.error(f"invalid JSON: {problem}")
+    while first := window.peek():
+        line = window.line
+        value, text = window.value(only_small=True)
+        if not text:
+            value = spooled() if first == "[" else {key: field() for key in window.fields()}
+        yield value, Place(Span(Source(window.name, text or first), 0, 1), line)

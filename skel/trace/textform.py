@@ -1,39 +1,44 @@
 """A trace as JSON or YAML. Only `pod_lifecycles` is spelt differently: as a list."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 from msgspec import Raw
 
 from skel.diagnostics import InputError, OutputError, Source, TraceError
+from skel.kube import streams
 from skel.kube.documents import load_documents
 from skel.text import decode_source, encoding_of
 from skel.trace import tables
-from skel.trace.forms import Encoding
+from skel.trace.forms import Encoding, sniff_encoding
 from skel.trace.packing import list_header, map_header, pack, unpack
-from skel.trace.raw import SIDES, Piece, usual_layout
+from skel.trace.raw import SIDES, Batch, Layout, Piece, usual_layout
+from skel.trace.storage import scratch_file
+from skel.trace.textstream import YamlLines, packed, read_json
 
 if TYPE_CHECKING:
     from skel.trace.reader import Trace
 
-MAX_TEXT_TRACE_BYTES = 1 << 30
+MAX_WHOLE_BYTES = 1 << 30
 
 # Most prefixes of a YAML text are valid YAML, so ours says how it must end.
 _YAML_START = '# A Kubernetes trace. Its last line, "...", shows that it is whole.\n'
 _YAML_END = "...\n"
+_LINE_START = re.compile("^(?=.)", re.MULTILINE)
 _USE_MSGPACK = "use msgpack for this trace"
 
 
 def text_to_msgpack(head: bytes, blocks: Iterator[bytes], name: str, out: BinaryIO) -> None:
-    data = bytearray(head)
-    for block in blocks:
-        data += block
-        if len(data) > MAX_TEXT_TRACE_BYTES:
-            message = f"{name} is larger than the limit of 1 GiB for a trace in JSON or YAML"
-            raise TraceError(message, hint=_USE_MSGPACK)
-    trace = _load_quickly(data) or _load(bytes(data), name)
+    while len(head) < streams.WHOLE_BYTES and (block := next(blocks, b"")):
+        head += block
     try:
+        if len(head) < streams.WHOLE_BYTES:
+            trace = _load_quickly(head) or _load(head, name)
+        else:
+            trace = _stream(head, blocks, name)
         out.writelines(_packed(trace))
     except tables.TableFault as fault:
         raise TraceError(f"{name}: {fault}") from None
@@ -45,7 +50,39 @@ def text_to_msgpack(head: bytes, blocks: Iterator[bytes], name: str, out: Binary
         raise TraceError(f"{name} is nested too deeply") from None
 
 
-def _load_quickly(data: bytearray) -> dict[str, Any] | None:
+def _stream(head: bytes, blocks: Iterator[bytes], name: str) -> Any:
+    """A large trace. If it is damaged or oddly written, the parser of small ones has the word."""
+    with scratch_file() as text:
+        text.write(head)
+        text.writelines(blocks)
+        size = text.tell()
+        text.seek(len(head))
+        decoded = streams.text_blocks(head, iter(lambda: text.read(len(head)), b""), name)
+        try:
+            return _read_stream(decoded, head[:4096], name)
+        except InputError as error:
+            if size > MAX_WHOLE_BYTES:
+                found = error.diagnostic
+                raise TraceError(found.message, found.span, found.hint) from None
+        text.seek(0)
+        return _load(text.read(), name)
+
+
+def _read_stream(blocks: Iterator[str], head: bytes, name: str) -> Any:
+    if sniff_encoding(head) is Encoding.JSON:
+        trace = read_json(blocks, name)
+    else:
+        lines = YamlLines(blocks, name)
+        trace = lines.trace()
+        ours = head.decode(encoding_of(head), "replace").startswith(_YAML_START.rstrip())
+        if ours and not lines.has_end_mark:
+            raise InputError(f"{name} is cut off: its last line is not `...`")
+    if not (isinstance(trace, list) or (isinstance(trace, dict) and "events" in trace)):
+        raise InputError(f"{name} is not a trace: it has no `events`")
+    return trace
+
+
+def _load_quickly(data: bytes) -> dict[str, Any] | None:
     """A trace in clean JSON, with its events not yet decoded."""
     try:
         sections = msgspec.json.decode(data, type=dict[str, Raw])
@@ -95,7 +132,10 @@ def _not_readable(error: InputError, source: Source | None, data: bytes, name: s
 
 def _packed(trace: Any) -> Iterator[bytes]:
     if isinstance(trace, list):
-        yield pack([*trace[:3], _lifecycles_from_text(trace[3], 1)] if len(trace) == 4 else trace)
+        yield list_header(len(trace))
+        for number, part in enumerate(trace):
+            is_lifecycles = (number, len(trace)) == (3, 4)
+            yield from packed(_lifecycles_from_text(part, 1) if is_lifecycles else part)
         return
     yield map_header(len(trace))
     for key, value in trace.items():
@@ -104,7 +144,7 @@ def _packed(trace: Any) -> Iterator[bytes]:
             yield list_header(len(value))
             yield from (pack(msgspec.json.decode(e) if type(e) is Raw else e) for e in value)
         else:
-            yield pack(_lifecycles_from_text(value, 2) if key == "pod_lifecycles" else value)
+            yield from packed(_lifecycles_from_text(value, 2) if key == "pod_lifecycles" else value)
 
 
 def _lifecycles_from_text(rows: Any, version: int) -> dict[Any, tables.Runs]:
@@ -137,14 +177,8 @@ def _lifecycles_as_text(trace: "Trace") -> Iterator[dict[str, Any]]:
 
 
 def trace_as_text(trace: "Trace", encoding: Encoding) -> Iterator[bytes]:
-    """The trace in JSON or YAML, an event at a time."""
-    size = 0
-    for part in _as_json(trace) if encoding is Encoding.JSON else _as_yaml(trace):
-        size += len(part)
-        if size > MAX_TEXT_TRACE_BYTES:
-            message = "as text, the trace is larger than the 1 GiB that skel can read back"
-            raise OutputError(message, hint=_USE_MSGPACK)
-        yield part
+    """The trace in JSON or YAML, an event at a time, and a large event an object at a time."""
+    return _as_json(trace) if encoding is Encoding.JSON else _as_yaml(trace)
 
 
 def _sections(trace: "Trace") -> Iterator[tuple[Any, Any]]:
@@ -161,23 +195,46 @@ def _sections(trace: "Trace") -> Iterator[tuple[Any, Any]]:
 
 
 def _events(trace: "Trace") -> Iterator[dict[str, Any]]:
-    sides: dict[object, list[Any]] = {side: [] for side in SIDES}
-    for batch in trace.batches():
-        for number, event in enumerate(batch.events, batch.first_event):
-            for side, raws in zip(SIDES, (event.applied, event.deleted), strict=True):
-                sides[side] += [trace.decode(batch, raw) for raw in raws]
-            if isinstance(event, Piece) and not event.last:
-                continue
+    """In a large event, a list of objects that is not empty comes as an iterator."""
+    numbered = enumerate(trace.frames.chunks)
+    for first, chunks in groupby(numbered, lambda pair: pair[1].first_event):
+        sides: tuple[list[int], list[int]] = [], []
+        for batch_number, chunk in chunks:
+            sides[chunk.deleted].extend([batch_number] * bool(chunk.extent.length))
+        if chunk.shape:
+            lists = [_objects(trace, numbers, first) if numbers else [] for numbers in sides]
+            yield _event(chunk.shape.layout, lists, first)
+            continue
+        batch = trace.batch(batch_number)
+        for number, event in enumerate(batch.events, first):
             layout = (event.layout if isinstance(event, Piece) else None) or usual_layout(event.ts)
-            try:
-                whole = {
-                    each.name: sides[each.name] if each.name in SIDES else unpack(each.value)
-                    for each in layout.fields
-                }
-            except (msgspec.DecodeError, UnicodeError, TypeError):
-                raise _not_textual(f"event {number}") from None
-            yield _textual(whole, f"event {number}")
-            sides = {side: [] for side in SIDES}
+            lists = [
+                _decoded(trace, batch, raws, number) for raws in (event.applied, event.deleted)
+            ]
+            yield _event(layout, lists, number)
+
+
+def _objects(trace: "Trace", batch_numbers: list[int], number: int) -> Iterator[Any]:
+    for batch in map(trace.batch, batch_numbers):
+        yield from _decoded(trace, batch, batch.events[0].applied + batch.events[0].deleted, number)
+
+
+def _decoded(trace: "Trace", batch: Batch, raws: list[Raw], number: int) -> Any:
+    return _textual([trace.decode(batch, raw) for raw in raws], f"event {number}")
+
+
+def _event(layout: Layout, lists: list[Any], number: int) -> dict[str, Any]:
+    try:
+        event = {f.name: None if f.name in SIDES else unpack(f.value) for f in layout.fields}
+    except (msgspec.DecodeError, UnicodeError, TypeError):
+        raise _not_textual(f"event {number}") from None
+    sides = dict(zip(SIDES, lists, strict=True))
+    return {key: sides.get(key, value) for key, value in _textual(event, f"event {number}").items()}
+
+
+def _is_streamed(value: Any) -> bool:
+    parts = value.values() if isinstance(value, dict) else [value]
+    return any(isinstance(part, Iterator) for part in parts)
 
 
 def _textual(value: Any, where: str) -> Any:
@@ -198,37 +255,56 @@ def _not_textual(where: str) -> OutputError:
 
 
 def _as_json(trace: "Trace") -> Iterator[bytes]:
-    def pretty(value: Any, indent: bytes) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(value)).replace(b"\n", b"\n" + indent)
+    sections = _sections(trace)
+    yield from _json((value for _, value in sections) if trace.version == 1 else dict(sections))
+    yield b"\n"
 
-    opener, closer = (b"[", b"]") if trace.version == 1 else (b"{", b"}")
-    for key, value in _sections(trace):
-        yield opener + b"\n  " + (b"" if trace.version == 1 else msgspec.json.encode(key) + b": ")
+
+def _json(value: Any, margin: bytes = b"\n") -> Iterator[bytes]:
+    if not _is_streamed(value):
+        yield msgspec.json.format(msgspec.json.encode(value)).replace(b"\n", margin)
+        return
+    is_map = isinstance(value, dict)
+    opener, closer = (b"{", b"}") if is_map else (b"[", b"]")
+    for key, inner in value.items() if is_map else enumerate(value):
+        yield opener + margin + b"  " + (msgspec.json.encode(key) + b": " if is_map else b"")
+        yield from _json(inner, margin + b"  ")
         opener = b","
-        if isinstance(value, Iterator):
-            for position, event in enumerate(value):
-                yield (b",\n    " if position else b"[\n    ") + pretty(event, b"    ")
-            yield b"\n  ]"
-        else:
-            yield pretty(value, b"  ")
-    yield b"\n" + closer + b"\n"
+    yield margin + closer
 
 
 def _as_yaml(trace: "Trace") -> Iterator[bytes]:
-    from skel.kube.yamlio import dump_yaml
-
-    def dump(value: Any) -> str:
-        text = dump_yaml(value)  # it ends the document after some block scalars
-        return text.removesuffix(_YAML_END) if text.endswith("\n" + _YAML_END) else text
-
     yield _YAML_START.encode()
     for key, value in _sections(trace):
-        if not isinstance(value, Iterator):
-            yield dump([value] if trace.version == 1 else {key: value}).encode()
-        elif trace.version == 1:
-            yield b"-\n"
-            yield from (b"  " + dump([[event]])[2:].encode() for event in value)
-        else:
-            yield b"events:\n"
-            yield from (dump([event]).encode() for event in value)
+        parts = _yaml_items(iter([value])) if trace.version == 1 else _yaml_field(key, value)
+        yield from map(str.encode, parts)
     yield _YAML_END.encode()
+
+
+def _yaml_field(key: str, value: Any) -> Iterator[str]:
+    if isinstance(value, Iterator):
+        yield f"{key}:\n"
+        yield from _yaml_items(value)
+    else:
+        yield _dump({key: value})
+
+
+def _yaml_items(items: Iterator[Any]) -> Iterator[str]:
+    for item in items:
+        if not _is_streamed(item):
+            yield _dump([item])
+            continue
+        if isinstance(item, dict):
+            parts: Iterator[str] = (part for pair in item.items() for part in _yaml_field(*pair))
+        else:
+            parts = _yaml_items(item)
+        for number, part in enumerate(parts):
+            indented = _LINE_START.sub("  ", part)
+            yield indented if number else "-" + indented[1:]
+
+
+def _dump(value: Any) -> str:
+    from skel.kube.yamlio import dump_yaml
+
+    text = dump_yaml(value)  # it ends the document after some block scalars
+    return text.removesuffix(_YAML_END) if text.endswith("\n" + _YAML_END) else text

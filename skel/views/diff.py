@@ -92,8 +92,9 @@ def _in_full(sides: list[tuple[str, Any]]) -> list[str]:
 
 
 def _value_lines(value: Any) -> list[str]:
-    block = isinstance(value, dict | list) or (isinstance(value, str) and "\n" in value)
-    return yaml_lines(value) if block else [on_one_line(value)]
+    if isinstance(value, str) and "\n" in value:
+        return ["|", *(f"  {printable(line)}" for line in value.split("\n"))]
+    return yaml_lines(value) if isinstance(value, dict | list) else [on_one_line(value)]
 
 
 def _new_name(before: Identity, after: Identity) -> str:
