@@ -32,6 +32,8 @@ class Options(Struct, frozen=True, kw_only=True):
 
     cluster: tuple[Object, ...] = ()
     """What the node files hold: Nodes, and the objects that are there from the start."""
+    nodes_given: bool = False
+    """Whether there was a node file at all. If not, and there is no pool, a default one is used."""
     pools: tuple[Pool, ...] = ()
     scheduler_config: SchedulerConfig | None = None
     drains: tuple[Drain, ...] = ()

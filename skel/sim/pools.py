@@ -54,6 +54,10 @@ class Pool(Struct, frozen=True):
 
 
 DEFAULT_POOL = Pool(1, 5000, {"cpu": "8", "memory": "32Gi", "pods": "110"})
+DEFAULT_POOL_NOTE = (
+    "no nodes were given, so the default pool is used, which grows as needed: "
+    "--pool 1..5000:cpu=8,memory=32Gi"
+)
 
 
 def node_names(taken: Container[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from skel.diagnostics import InputError
+from skel.diagnostics import InputError, UsageError, did_you_mean
 from skel.text import decode_source, encoding_of, read_bytes
 
 FORMAT = 1
@@ -158,6 +158,16 @@ class Result(Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Result(backend={self.backend!r}, summary={self.summary!r})"
+
+    def pods_named(self, name: str) -> list[PodRecord]:
+        """The pods with this name, `namespace/name` or key. It is an error if there is none."""
+        found = [pod for pod in self.pods if name in (pod.name, pod.key, pod.full_name)]
+        if not found:
+            names = [pod.name for pod in self.pods]
+            longer = next((each for each in names if each.startswith(name)), None)
+            hint = f"did you mean `{longer}`?" if longer else did_you_mean(name, names[:5000])
+            raise UsageError(f"the replay has no pod named {name}", hint=hint)
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, in the shape of its JSON."""

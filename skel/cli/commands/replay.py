@@ -1,0 +1,62 @@
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from skel.cli.option_groups import with_groups
+from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.trace_arguments import Report, ReportFormat, TraceArgument, open_traces
+
+PANEL = "Replay"
+
+
+@with_groups(inputs=replay_inputs)
+def command(
+    trace: TraceArgument,
+    inputs: ReplayInputs,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
+    ] = None,
+    report: ReportFormat = Report.TEXT,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Record each plugin's verdict on each pod.")
+    ] = False,
+    explain_pods: Annotated[
+        list[str] | None,
+        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts. May repeat."),
+    ] = None,
+) -> None:
+    """Show where a trace's pods would land, and why."""
+    from skel.edit.rewriter import edited
+    from skel.sim.engine import replay
+    from skel.sim.scripted import load_scripts
+    from skel.trace.storage import atomic_output
+    from skel.views.diagnostic import warn
+    from skel.views.replay import print_replay, print_result_json
+    from skel.views.terminal import progress_bar
+    from skel.views.verdicts import print_verdicts
+
+    options = inputs.options(trace, explain=explain, explain_pods=explain_pods or ())
+    scripts = load_scripts(inputs.scripts, inputs.parameters)
+    inputs.refuse_overwriting(output, trace)
+    with ExitStack() as stack:
+        # Opened first, so that a place that cannot be written to shows before the work is done.
+        file = None if output in (None, "-") else stack.enter_context(atomic_output(str(output)))
+        (opened,) = stack.enter_context(open_traces(trace))
+        warnings: list[str] = []
+        workload = stack.enter_context(edited(opened, scripts, warnings.append))
+        with progress_bar("replaying") as progress:
+            result = replay(workload, options, progress)
+        result.warnings[:0] = warnings
+        if file is not None:
+            file.writelines(result.json_chunks())
+    for warning in result.warnings:
+        warn(warning)
+    explained = [pod for name in explain_pods or () for pod in result.pods_named(name)]
+    if report is Report.JSON or output == "-":
+        print_result_json(result)
+        return
+    if not explained:
+        print_replay(result)
+    for pod in explained:
+        print_verdicts(pod)

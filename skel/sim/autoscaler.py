@@ -1,0 +1,150 @@
+"""Makes the nodes of the pools, and grows and shrinks the pools that have a range."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from functools import partial
+
+from skel.sim.clock import Timer
+from skel.sim.fleet import Fleet
+from skel.sim.pools import Pool, first_nodes, node_names
+from skel.sim.scheduler.framework import Depends
+from skel.sim.scheduler.nodes import Cache, Node
+from skel.sim.scheduler.pods import Cohort, Pod
+from skel.sim.world import LivePod, World
+
+IDLE_SECONDS = 600
+
+
+class _Growing:
+    """A pool with a range. `misfits` are the cohorts that no new node of it could ever take."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.sizes = Node(pool.node("", 0)).allocatable
+        self.zones: Counter[int] = Counter()
+        self.misfits: set[Cohort] = set()
+
+
+class _Member:
+    """A node of a growing pool. `workers` counts its pods that no DaemonSet owns."""
+
+    def __init__(self, growing: _Growing, zone: int) -> None:
+        self.growing = growing
+        self.zone = zone
+        self.workers = 0
+        self.timer: Timer | None = None
+
+
+class Autoscaler:
+    def __init__(
+        self, world: World, fleet: Fleet, pools: Sequence[Pool], taken: Container[str]
+    ) -> None:
+        self.fleet = fleet
+        self._world = world
+        self._members: dict[Node, _Member] = {}
+        self._overdue: dict[Node, None] = {}
+        self._growing = {number: _Growing(pool) for number, pool in enumerate(pools) if pool.grows}
+        self._big_enough = Cache(self._pools_big_enough)
+        self._names = node_names(taken)
+        if self._growing:
+            world.on_load_change, fleet.on_removal = self._load_changed, self._removed
+        for number, zone, manifest in first_nodes(pools, self._names):
+            self._admit(Node(manifest), self._growing.get(number), zone)
+        self._next_name = next(self._names)
+
+    def removable(self) -> list[Node]:
+        return [node for node in self._members if self.may_remove(node)]
+
+    def may_remove(self, node: Node) -> bool:
+        growing = self._members[node].growing
+        return growing.zones.total() > growing.pool.minimum
+
+    def could_hold(self, cohort: Cohort) -> bool:
+        return any(cohort not in each.misfits for each in self._big_enough[cohort])
+
+    def grow_for(self, pod: LivePod) -> Node | None:
+        """Add a node on which the pod fits, from the first pool that can."""
+        cohort = pod.cohort
+        for growing in () if pod.record.is_daemon else self._big_enough[cohort]:
+            pool, zones = growing.pool, growing.zones
+            if zones.total() >= pool.maximum or cohort in growing.misfits:
+                continue
+            hopeless = True
+            for zone in sorted(range(pool.zones), key=zones.__getitem__):
+                node = Node(pool.node(self._next_name, zone))
+                self._world.cluster.nodes.add(node)
+                fits, suits = self._try_out(cohort, node)
+                if fits:
+                    self._next_name = next(self._names)
+                    self._admit(node, growing, zone)
+                    self._world.ledger.event(pod.record, "TriggeredScaleUp", f"Added {node.name}")
+                    return node
+                self._world.cluster.nodes.remove(node)
+                hopeless &= not suits
+            if hopeless:
+                growing.misfits.add(cohort)
+        return None
+
+    def shrink(self) -> bool:
+        """Remove the nodes that have been empty for long enough. Says whether there were any."""
+        before = len(self._members)
+        for node in list(self._overdue):
+            if self.may_remove(node):
+                self.fleet.remove(node, "was empty", "deleted")
+        return len(self._members) < before
+
+    def _try_out(self, cohort: Cohort, node: Node) -> tuple[bool, bool]:
+        """Whether the pod fits beside the node's daemons, and whether the node suits it at all."""
+        world, daemons = self._world, []
+        for template in filter(None, (each.template_for(node) for each in self.fleet.daemon_sets)):
+            daemon = Pod(world.templates.cohorts[template])
+            scheduler = world.schedulers.get(template.spec.scheduler)
+            if (
+                scheduler
+                and not template.gated
+                and scheduler.filter(daemon.cohort).passed[node.slot]
+            ):
+                world.cluster.put(daemon, node)
+                daemons.append(daemon)
+        attempt = world.schedulers[cohort.spec.scheduler].filter(cohort)
+        for daemon in daemons:
+            world.cluster.lift(daemon, node)
+        return attempt.passed[node.slot], attempt.passing(Depends.ON_NODE)[node.slot]
+
+    def _pools_big_enough(self, cohort: Cohort) -> list[_Growing]:
+        needs = self._world.schedulers[cohort.spec.scheduler].needs(cohort)
+        return [
+            growing
+            for growing in self._growing.values()
+            if all(growing.sizes[resource] >= amount for resource, amount, _ in needs)
+        ]
+
+    def _admit(self, node: Node, growing: _Growing | None, zone: int) -> None:
+        self.fleet.add(node)
+        if growing is not None:
+            growing.zones[zone] += 1
+            self._members[node] = _Member(growing, zone)
+            self._watch(node)
+
+    def _watch(self, node: Node) -> None:
+        """Start or stop the count of how long a node has been empty."""
+        member, clock = self._members[node], self._world.clock
+        clock.cancel(member.timer)
+        self._overdue.pop(node, None)
+        if not member.workers:
+            expire = partial(self._overdue.__setitem__, node, None)
+            member.timer = clock.at(clock.now + IDLE_SECONDS, expire, prolongs=False)
+
+    def _load_changed(self, node: Node, pod: LivePod, change: int) -> None:
+        if (member := self._members.get(node)) and not pod.record.is_daemon:
+            member.workers += change
+            if member.workers == (change > 0):
+                self._watch(node)
+
+    def _removed(self, node: Node) -> None:
+        if member := self._members.pop(node, None):
+            self._world.clock.cancel(member.timer)
+            self._overdue.pop(node, None)
+            if member.growing.zones.total() == member.growing.pool.maximum:
+                self._world.queue.wake_all()
+            member.growing.zones[member.zone] -= 1

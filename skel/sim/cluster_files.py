@@ -1,0 +1,88 @@
+"""Reads `--nodes` files: Nodes, and the objects that are in the cluster from the start."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from skel.diagnostics import InputError, did_you_mean
+from skel.interop.reading import read_timeline
+from skel.interop.timeline import Stored
+from skel.kube.fields import map_at, maps_at
+from skel.kube.identity import Identity, Object, identity_of
+from skel.kube.problem import Fault, Problem
+from skel.kube.schema import schema
+from skel.kube.schema.typed import conform
+from skel.kube.validation import examine
+from skel.trace.storage import Location
+
+_NODE = "v1.Node"
+_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
+
+
+def read_cluster(locations: Iterable[Location]) -> tuple[Object, ...]:
+    """The objects of these files. A wrong one is an error, since it would skew every verdict."""
+    objects: dict[Identity, Object] = {}
+    node_files: dict[str, str] = {}
+    for location in locations:
+        name = "<stdin>" if location == "-" else os.fspath(location)
+        for obj in _final_objects(location, name):
+            identity = identity_of(obj)
+            if problem := next(_problems(obj, identity), None):
+                raise InputError(f"{name}: {identity}: {problem}", hint=problem.hint)
+            if identity.gvk == _NODE:
+                if identity.name in node_files:
+                    raise _duplicate(name, identity, f"is also in {node_files[identity.name]}")
+                node_files[identity.name] = name
+            objects[identity] = obj
+    return tuple(objects.values())
+
+
+def _final_objects(location: Location, name: str) -> list[Object]:
+    with read_timeline([location]) as timeline:
+        alive: dict[Identity, Stored] = {}
+        for ts, deleted, stored in timeline.in_order():
+            if stored is None:
+                continue
+            identity = timeline.identity(stored)
+            if deleted:
+                alive.pop(identity, None)
+            elif ts is None and identity.gvk == _NODE and identity in alive:
+                raise _duplicate(name, identity, "appears twice")
+            else:
+                alive[identity] = stored
+        return [timeline.load(stored) for stored in alive.values()]
+
+
+def _duplicate(name: str, node: Identity, where: str) -> InputError:
+    return InputError(f"{name}: {node}: metadata.name is a duplicate: the node {where}")
+
+
+def _problems(obj: Object, identity: Identity) -> Iterator[Problem]:
+    if identity.gvk not in schema().kinds:
+        if identity.kind.lower() == "node" and "." not in identity.group:
+            yield Problem((), "must have `apiVersion: v1` and `kind: Node`")
+        return
+    problems = examine(obj).problems
+    if identity.gvk == _NODE:
+        problems += _node_problems(obj)
+    # A dump from a newer cluster has fields that we do not know. A handwritten node has typos.
+    handwritten = identity.gvk == _NODE and not map_at(obj, "status", "nodeInfo")
+    for problem in problems:
+        if problem.fault is not Fault.UNKNOWN_FIELD or problem.hint or handwritten:
+            yield problem
+
+
+def _node_problems(node: Object) -> Iterator[Problem]:
+    status = node.get("status")
+    if not isinstance(status, dict | None):
+        yield Problem(("status",), "must be a map")
+        return
+    yield from conform(status or {}, "core.v1.NodeStatus", ("status",))[1]
+    for field in ("allocatable", "capacity"):
+        for resource in map_at(status, field):
+            hint = "/" not in resource and resource not in _RESOURCES
+            if hint and (meant := did_you_mean(resource, _RESOURCES)):
+                yield Problem(("status", field, resource), "is not a resource", hint=meant)
+    for index, taint in enumerate(maps_at(node, "spec", "taints")):
+        for field in ("key", "effect"):
+            if not taint.get(field):
+                yield Problem(("spec", "taints", index, field), "is required")

@@ -1,0 +1,78 @@
+"""A CronJob starts a Job at each time of its schedule."""
+
+from skel.kube.cron import Interval, Schedule, parse_schedule
+from skel.kube.fields import map_at, optional_int_at, text_at
+from skel.kube.identity import Identity, Object
+from skel.sim.clock import Timer
+from skel.sim.controllers.job import Job
+from skel.sim.controllers.workload import Workload
+from skel.sim.world import World
+
+_WINDOWS = (3600, 8 * 86400, 400 * 86400)
+
+
+class CronJob(Workload):
+    _schedule: Schedule
+
+    def __init__(self, world: World, identity: Identity) -> None:
+        super().__init__(world, identity)
+        self._spec: Object = {}
+        self._jobs: dict[Job, None] = {}
+        self._started = 0
+        self._timer: Timer | None = None
+        self._seen = world.survey.start + world.clock.now
+
+    def apply(self, obj: Object) -> None:
+        self._spec = spec = map_at(obj, "spec")
+        self._schedule = parse_schedule(text_at(spec, "schedule"), text_at(spec, "timeZone"))
+        self.wake()
+
+    def delete(self) -> None:
+        super().delete()
+        self.world.clock.cancel(self._timer)
+        for job in self._jobs:
+            job.delete()
+
+    def reconcile(self) -> None:
+        world, policy = self.world, self._spec.get("concurrencyPolicy")
+        world.clock.cancel(self._timer)
+        blocked = self._spec.get("suspend") is True or (policy == "Forbid" and self._jobs)
+        if blocked or world.clock.now > world.horizon:
+            return
+        start = world.survey.start
+        now = start + world.clock.now
+        due, upcoming = self._latest_due(now)
+        allowance = optional_int_at(self._spec, "startingDeadlineSeconds")
+        if due is not None and (allowance is None or now - due <= allowance):
+            if policy == "Replace":
+                while self._jobs:
+                    self._jobs.popitem()[0].delete()
+            self._started += 1
+            world.reserve(self._started - world.made, self.identity)  # a Job may make no pod
+            job = Job(world, self.identity, f"{self.identity.name}-{due // 60}", self._finished)
+            self._jobs[job] = None
+            job.apply(map_at(self._spec, "jobTemplate"))
+        if upcoming is not None:
+            self._timer = world.clock.at(upcoming - start, self.wake, prolongs=False)
+
+    def _latest_due(self, now: int) -> tuple[int | None, int | None]:
+        """The last time of the schedule that has passed unused, and the next one to come."""
+        schedule = self._schedule
+        if isinstance(schedule, Interval):
+            self._seen += max(0, (now - self._seen) // schedule.seconds - 1) * schedule.seconds
+        else:  # after a long pause, look back only as far as it takes
+            for window in _WINDOWS:
+                if (
+                    now - window > self._seen
+                    and (schedule.next_after(now - window) or now + 1) <= now
+                ):
+                    self._seen = now - window
+        due, upcoming = None, schedule.next_after(self._seen)
+        while upcoming is not None and upcoming <= now:
+            due = self._seen = upcoming
+            upcoming = schedule.next_after(upcoming)
+        return due, upcoming
+
+    def _finished(self, job: Job) -> None:
+        del self._jobs[job]
+        self.wake()

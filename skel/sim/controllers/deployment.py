@@ -1,0 +1,141 @@
+"""A Deployment moves its pods from the ReplicaSets of old templates to that of the new one."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from skel.kube.fields import int_at, map_at
+from skel.kube.identity import Identity, Object
+from skel.kube.scaling import scaled
+from skel.kube.selectors import map_selector
+from skel.sim.controllers.replica_set import ReplicaSet, sibling_selector
+from skel.sim.controllers.workload import Revisions, Workload, suffix
+from skel.sim.scheduler.nodes import salt_of
+from skel.sim.survey import TEMPLATE_HASH
+from skel.sim.world import LivePod, World
+
+
+class _Generation(ReplicaSet):
+    """The ReplicaSet of one template."""
+
+    def __init__(self, deployment: "Deployment", obj: Object, revision: int) -> None:
+        super().__init__(deployment.world, deployment.identity)
+        self._deployment = deployment
+        salt = salt_of(f"{self.identity.key} {revision}")
+        label = {TEMPLATE_HASH: suffix(salt) + suffix(salt >> 32)}
+        self.name = f"{self.identity.name}-{label[TEMPLATE_HASH]}"
+        template = self.world.templates.labelled(self.read_template(map_at(obj, "spec")), label)
+        siblings = sibling_selector(obj).narrowed(map_selector(label))
+        self.template = replace(template, siblings=siblings)
+
+    def wake(self) -> None:
+        self._deployment.wake()
+
+    def related_pods(self) -> Iterable[LivePod]:
+        return (pod for each in self._deployment.generations.values() for pod in each.pods)
+
+
+class Deployment(Workload):
+    _newest: _Generation
+
+    def __init__(self, world: World, identity: Identity) -> None:
+        super().__init__(world, identity)
+        self.generations: dict[int, _Generation] = {}
+        self._revisions = Revisions()
+        self._replicas = self._surge = self._max_unavailable = 0
+        self._scaled_for = (0, 0)
+        self._paused = self._recreates = False
+
+    def apply(self, obj: Object) -> None:
+        spec = map_at(obj, "spec")
+        self._replicas = int_at(spec, "replicas", default=1)
+        self._paused = spec.get("paused") is True
+        self._recreates = map_at(spec, "strategy").get("type") == "Recreate"
+        rolling = map_at(spec, "strategy", "rollingUpdate")
+        surge, unavailable = (rolling.get(key) for key in ("maxSurge", "maxUnavailable"))
+        self._surge = scaled("25%" if surge is None else surge, self._replicas, round_up=True)
+        self._max_unavailable = scaled(
+            "25%" if unavailable is None else unavailable, self._replicas, round_up=False
+        ) or (0 if self._surge else 1)
+        if not self._paused:
+            revision = self._revisions.number(map_at(spec, "template"))
+            if revision not in self.generations:
+                self.generations[revision] = _Generation(self, obj, revision)
+            self._newest = self.generations[revision]
+            self._newest.min_ready_seconds = int_at(spec, "minReadySeconds")
+        self.wake()
+
+    def delete(self) -> None:
+        super().delete()
+        for generation in self.generations.values():
+            generation.delete()
+
+    def reconcile(self) -> None:
+        if not self.generations:
+            return
+        if self._paused or self._scaled_for[0] != self._replicas:
+            self._rescale()
+        self._scaled_for = self._replicas, self._replicas + self._surge
+        old = [each for each in self._active() if each is not self._newest]
+        if not self._paused and self._recreates:
+            for generation in old:
+                self._resize(generation, 0)
+            self._resize(self._newest, self._replicas)
+        elif not self._paused:
+            while self._roll(old):
+                pass
+        for generation in self._active():
+            generation.reconcile()
+
+    def _active(self) -> list[_Generation]:
+        return [each for each in self.generations.values() if each.replicas]
+
+    def _resize(self, generation: _Generation, replicas: int) -> bool:
+        changed, generation.replicas = generation.replicas != replicas, replicas
+        generation.reconcile()
+        return changed
+
+    def _roll(self, old: list[_Generation]) -> bool:
+        """One step of a rolling update. Says whether it changed anything."""
+        new, total = self._newest, sum(each.replicas for each in self.generations.values())
+        headroom = max(0, self._replicas + self._surge - total)
+        if self._resize(new, min(self._replicas, new.replicas + headroom)):
+            return True
+        least_available = self._replicas - min(self._max_unavailable, self._replicas)
+        spare = total - least_available - (new.replicas - new.available)
+        if spare <= 0:
+            return False
+        changed = False
+        for generation in old:  # pods that are not available go first, since they serve no one
+            count = min(spare, generation.replicas - generation.available)
+            changed |= self._resize(generation, generation.replicas - count)
+            spare -= count
+        spare = max(0, sum(each.available for each in (new, *old)) - least_available)
+        for generation in old:
+            count = min(spare, generation.replicas)
+            changed |= self._resize(generation, generation.replicas - count)
+            spare -= count
+        return changed
+
+    def _rescale(self) -> None:
+        """Follow a change of `replicas`. In mid-rollout, each ReplicaSet takes its share of it."""
+        active = self._active()
+        if len(active) == 1 or (self._paused and not active):
+            self._resize(active[0] if active else self._newest, self._replicas)
+        elif self._newest.replicas == self._newest.available == self._replicas:
+            for generation in active:
+                self._resize(generation, self._replicas if generation is self._newest else 0)
+        elif active:
+            allowed = self._replicas + self._surge if self._replicas else 0
+            left = allowed - sum(each.replicas for each in active)
+            bound = min if left > 0 else max
+            active = sorted(active[::-1] if left > 0 else active, key=lambda each: -each.replicas)
+            sizes = []
+            for generation in active:
+                share = int(generation.replicas * allowed / max(1, self._scaled_for[1]) + 0.5)
+                change = bound(share - generation.replicas, left) if left else 0
+                sizes.append(generation.replicas + change)
+                left -= change
+            sizes[0] = max(0, sizes[0] + left)
+            for generation, size in zip(active, sizes, strict=True):
+                self._resize(generation, size)

@@ -1,0 +1,153 @@
+"""A Job runs pods, some at a time, until enough have succeeded or too many have failed."""
+
+import heapq
+from collections.abc import Callable
+
+from skel.kube.fields import int_at, map_at, maps_at, optional_int_at
+from skel.kube.identity import Identity, Object
+from skel.sim.clock import Timer
+from skel.sim.controllers.workload import Workload
+from skel.sim.pod_templates import Template
+from skel.sim.world import LivePod, World
+
+_DEFAULT_BACKOFF_LIMIT = 6
+_UNLIMITED = 2**31
+
+
+class Job(Workload):
+    """A CronJob gives its Jobs a `name` of their own, and is told when each finishes."""
+
+    _template: Template
+
+    def __init__(
+        self,
+        world: World,
+        identity: Identity,
+        name: str = "",
+        on_finish: Callable[["Job"], None] | None = None,
+    ) -> None:
+        super().__init__(world, identity)
+        self._name = name or identity.name
+        self._on_finish = on_finish
+        self._spec: Object = {}
+        self._succeeded = self._failed = 0
+        self._finished = self._shedding = False
+        self._started: int | None = None
+        self._deadline: Timer | None = None
+        self._indices: dict[LivePod, int] = {}
+        self._retries: list[int] = []
+        self._next_index = 0
+
+    def apply(self, obj: Object) -> None:
+        if self._finished:
+            return
+        spec = map_at(obj, "spec")
+        labels = {
+            prefix + key: self._name
+            for prefix in ("", "batch.kubernetes.io/")
+            for key in ("job-name", "controller-uid")
+        }
+        template = self.read_template(spec)
+        self._template = self.world.templates.labelled(
+            template, {} if spec.get("manualSelector") else labels
+        )
+        # `completions` has a default only at first, and only if `parallelism` is absent too.
+        completions = optional_int_at(spec, "completions")
+        if completions is None:
+            alone = spec.get("parallelism") is None
+            completions = self._spec.get("completions", 1 if alone else None)
+        self._spec = spec | {"completions": completions, "template": None}
+        clock = self.world.clock
+        clock.cancel(self._deadline)
+        if spec.get("suspend") is True:
+            self._started = None
+        else:
+            self._started = clock.now if self._started is None else self._started
+            if (seconds := optional_int_at(spec, "activeDeadlineSeconds")) is not None:
+                self._deadline = clock.at(self._started + seconds, self._expire)
+        self.wake()
+
+    def delete(self) -> None:
+        self.world.clock.cancel(self._deadline)
+        super().delete()
+
+    def reconcile(self) -> None:
+        if self._finished:
+            return
+        completions = self._spec["completions"]
+        wanted = 0 if self._started is None else int_at(self._spec, "parallelism", default=1)
+        if completions is not None:
+            wanted = min(wanted, completions - self._succeeded)
+            complete = self._succeeded >= completions
+        else:  # a work queue: the first success means that the work is running out
+            wanted = min(wanted, len(self.pods)) if self._succeeded else wanted
+            complete = self._succeeded > 0 and not self.pods
+        if self._failed > self._backoff_limit():
+            self._finish("BackoffLimitExceeded", "Job has reached the specified backoff limit")
+        elif complete:
+            self._finish("Completed", "Job completed")
+        elif wanted > len(self.pods):
+            self.world.reserve(wanted - len(self.pods), self.identity)
+            for _ in range(wanted - len(self.pods)):
+                self._create()
+        elif wanted < len(self.pods):
+            ranked = sorted(self.pods, key=lambda p: (p.node is not None, -p.started, -p.age))
+            self._shedding = True
+            for pod in ranked[: len(ranked) - wanted]:
+                self.world.end(pod, "deleted")
+            self._shedding = False
+
+    def pod_ended(self, pod: LivePod) -> None:
+        super().pod_ended(pod)
+        index = self._indices.pop(pod, None)
+        if pod.record.state == "succeeded":
+            self._succeeded += 1
+            return
+        if index is not None:
+            heapq.heappush(self._retries, index)
+        if not self._shedding:
+            action = "Count" if pod.record.state == "deleted" else self._action_on_disruption()
+            self._failed += {"Ignore": 0, "FailJob": 2 * _UNLIMITED}.get(action, 1)
+
+    def _backoff_limit(self) -> int:
+        per_index = self._spec.get("backoffLimitPerIndex") is not None
+        default = _UNLIMITED if per_index else _DEFAULT_BACKOFF_LIMIT
+        return int_at(self._spec, "backoffLimit", default=default)
+
+    def _action_on_disruption(self) -> str:
+        for rule in maps_at(self._spec, "podFailurePolicy", "rules"):
+            for condition in maps_at(rule, "onPodConditions"):
+                if condition.get("type") == "DisruptionTarget" and condition.get("status") in (
+                    None,
+                    "True",
+                ):
+                    return str(rule.get("action"))
+        return "Count"
+
+    def _create(self) -> None:
+        world, template, prefix, index = self.world, self._template, self._name, None
+        if self._spec.get("completionMode") == "Indexed":
+            index = heapq.heappop(self._retries) if self._retries else self._next_index
+            self._next_index = max(self._next_index, index + 1)
+            label = {"batch.kubernetes.io/job-completion-index": str(index)}
+            template, prefix = world.templates.labelled(template, label), f"{prefix}-{index}"
+        run_time = world.or_default(world.recorded_run_time(self.identity))
+        pod = world.create(self, template, self.generated_name(prefix), run_time)
+        if index is not None:
+            self._indices[pod] = index
+
+    def _expire(self) -> None:
+        # A pod that finishes in this very second is in time.
+        def expire() -> None:
+            self._finish("DeadlineExceeded", "Job was active longer than specified deadline")
+
+        self._deadline = self.world.clock.at(self.world.clock.now, expire)
+
+    def _finish(self, reason: str, message: str) -> None:
+        self._finished = True
+        self.world.clock.cancel(self._deadline)
+        for pod in self.pods:
+            self.world.ledger.event(pod.record, reason, message)
+        self.delete_pods()
+        if self._on_finish:
+            self._on_finish(self)

@@ -1,0 +1,96 @@
+"""A StatefulSet keeps numbered pods, and by default starts each only when the last is ready."""
+
+import heapq
+
+from msgspec.structs import replace
+
+from skel.kube.fields import int_at, map_at
+from skel.kube.identity import Identity, Object
+from skel.sim.controllers.replica_set import sibling_selector
+from skel.sim.controllers.workload import Revisions, Workload
+from skel.sim.pod_templates import Template
+from skel.sim.world import LivePod, World
+
+
+class StatefulSet(Workload):
+    def __init__(self, world: World, identity: Identity) -> None:
+        super().__init__(world, identity)
+        self._revisions = Revisions()
+        self._templates: dict[int, Template] = {}
+        self._settled = self._latest = 0
+        self._ordinals = range(0)
+        self._ordered = self._rolls = True
+        self._partition = 0
+        self._members: dict[int, tuple[LivePod, int]] = {}
+        self._missing: list[int] = []
+        self._outdated: list[int] = []
+        self._surplus: list[int] = []
+
+    def apply(self, obj: Object) -> None:
+        spec = map_at(obj, "spec")
+        if spec.get("volumeClaimTemplates"):
+            self.world.templates.warn_of_claims(self.identity, "volume")
+        self._latest = self._revisions.number(map_at(spec, "template"))
+        template = replace(self.read_template(spec), siblings=sibling_selector(obj))
+        self._templates[self._latest] = template
+        first, replicas = int_at(spec, "ordinals", "start"), int_at(spec, "replicas", default=1)
+        self._ordinals = range(first, first + replicas)
+        self._ordered = spec.get("podManagementPolicy") != "Parallel"
+        self._rolls = map_at(spec, "updateStrategy").get("type") != "OnDelete"
+        self._partition = first + int_at(spec, "updateStrategy", "rollingUpdate", "partition")
+        self.min_ready_seconds = int_at(spec, "minReadySeconds")
+        self.world.reserve(replicas - len(self._members), self.identity)
+        self._missing = [ordinal for ordinal in self._ordinals if ordinal not in self._members]
+        self._surplus = sorted(
+            ordinal for ordinal in self._members if ordinal not in self._ordinals
+        )
+        self._outdated = [ordinal for ordinal in self._ordinals if self._is_outdated(ordinal)]
+        self.wake()
+
+    def reconcile(self) -> None:
+        while self._missing:
+            if self._ordered and any(ordinal < self._missing[0] for ordinal in self._unready()):
+                return
+            self._create(heapq.heappop(self._missing))
+        if self._ordered and self._unready():
+            return
+        while self._surplus:
+            if member := self._members.get(self._surplus.pop()):
+                self.world.end(member[0], "deleted")
+        while self._outdated and not self._is_outdated(self._outdated[-1]):
+            self._outdated.pop()
+        if not self._outdated:
+            if not self.unavailable:
+                self._settled = self._latest
+        elif self._rolls and self._outdated[-1] >= max([self._partition, *self._unready()]):
+            self.world.end(self._members[self._outdated[-1]][0], "deleted")
+
+    def pod_ended(self, pod: LivePod) -> None:
+        super().pod_ended(pod)
+        del self._members[ordinal := _ordinal(pod)]
+        if ordinal in self._ordinals:
+            heapq.heappush(self._missing, ordinal)
+
+    def _unready(self) -> list[int]:
+        return [ordinal for ordinal in map(_ordinal, self.unavailable) if ordinal in self._ordinals]
+
+    def _is_outdated(self, ordinal: int) -> bool:
+        member = self._members.get(ordinal)
+        return (member[1] if member else self._revision_for(ordinal)) != self._latest
+
+    def _revision_for(self, ordinal: int) -> int:
+        return self._settled if self._rolls and ordinal < self._partition else self._latest
+
+    def _create(self, ordinal: int) -> None:
+        revision, name = self._revision_for(ordinal), f"{self.identity.name}-{ordinal}"
+        labels = {
+            "statefulset.kubernetes.io/pod-name": name,
+            "apps.kubernetes.io/pod-index": str(ordinal),
+            "controller-revision-hash": f"{self.identity.name}-{revision}",
+        }
+        template = self.world.templates.labelled(self._templates[revision], labels)
+        self._members[ordinal] = self.create_replica(template, name), revision
+
+
+def _ordinal(pod: LivePod) -> int:
+    return int(pod.record.name.rpartition("-")[2])

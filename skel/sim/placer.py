@@ -1,0 +1,138 @@
+"""Works through the queue: binds each pod, or preempts for it, or grows a pool, or parks it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+from skel.sim.autoscaler import Autoscaler
+from skel.sim.result import PodRecord
+from skel.sim.scheduler.cycle import Attempt
+from skel.sim.scheduler.framework import Depends
+from skel.sim.scheduler.nodes import Node
+from skel.sim.scheduler.plugins.default_preemption import Eviction
+from skel.sim.scheduler.pods import Cohort
+from skel.sim.scheduler.queue import Hindrance
+from skel.sim.witness import Witness
+from skel.sim.world import LivePod, World
+
+_RETRY_SECONDS = 300
+_PODS_A_REPORT = 500
+
+
+class _Failure(NamedTuple):
+    """The last failed attempt of a cohort, and the state of things then."""
+
+    pod: PodRecord
+    message: str
+    version: int
+    releases: int
+    time: int
+
+
+class Placer:
+    def __init__(self, world: World, autoscaler: Autoscaler, report: Callable[[], None]) -> None:
+        self._world = world
+        self._autoscaler = autoscaler
+        self._report = report
+        self._witness = Witness(world.options)
+        self._failures: dict[Cohort, _Failure] = {}
+        self._attempts = 0
+
+    def run(self) -> None:
+        """Try pods until none that waits could fit."""
+        world = self._world
+        while (pod := world.queue.first()) is not None:
+            self._attempts += 1
+            if not self._attempts % _PODS_A_REPORT:
+                self._report()
+            failure = self._failures.get(pod.cohort)
+            if failure and failure.version == world.cluster.version and self._repeat(pod, failure):
+                world.queue.park(pod, None)
+            else:
+                self._place(pod)
+
+    def refresh(self) -> None:
+        """Bring the messages of waiting pods up to date, where the real scheduler would have.
+
+        It tries a pod again whenever another leaves a node, and in any case every five minutes.
+        Here such attempts are skipped while they are sure to fail.
+        """
+        world = self._world
+        for cohort, failure in self._failures.items():
+            if not world.queue.is_parked(cohort):
+                continue
+            retried = failure.releases != world.releases
+            retried |= world.clock.now - failure.time >= _RETRY_SECONDS
+            stale = retried and failure.version != world.cluster.version
+            for pod in world.queue.parked(cohort):
+                if stale or not self._repeat(pod, failure):
+                    scheduler = world.schedulers[cohort.spec.scheduler]
+                    attempt = scheduler.attempt(pod)
+                    if attempt.node is not None:
+                        break
+                    message, _ = scheduler.post_filter(pod, attempt)
+                    self._witness.note(pod.record, attempt)
+                    world.ledger.pod_unschedulable(pod.record, message)
+                    failure, stale = failure._replace(pod=pod.record, message=message), False
+
+    def _repeat(self, pod: LivePod, failure: _Failure) -> bool:
+        """Give a pod the verdict of another of its cohort, if that is all that is asked for."""
+        if self._witness.inspected(pod.record) is not None and pod.record is not failure.pod:
+            return False
+        if not self._world.queue.is_parked(pod.cohort):
+            return False
+        pod.record.annotations = failure.pod.annotations
+        self._world.ledger.pod_unschedulable(pod.record, failure.message)
+        return True
+
+    def _place(self, pod: LivePod, nominated: Node | None = None) -> None:
+        world = self._world
+        scheduler = world.schedulers[pod.cohort.spec.scheduler]
+        attempt = scheduler.attempt(pod, nominated)
+        if self._witness.wanted:
+            self._witness.note(pod.record, attempt)
+        if attempt.node is not None:
+            if self._failures:
+                self._failures.pop(pod.cohort, None)
+            world.bind(pod, attempt.node)
+            return
+        hindrance = self._hindrance(pod, attempt)
+        message, eviction = scheduler.post_filter(pod, attempt)
+        if eviction is not None:
+            world.ledger.pod_unschedulable(pod.record, message)
+            self._evict(eviction, pod)
+            self._place(pod, eviction.node)
+        elif nominated is None and (node := self._autoscaler.grow_for(pod)):
+            world.sync()
+            for daemon in self._autoscaler.fleet.daemons_waiting_for(node):
+                self._place(daemon, node)
+            if pod.record.ended is None:
+                self._place(pod, node)
+        else:
+            world.ledger.pod_unschedulable(pod.record, message)
+            world.queue.park(pod, hindrance)
+            self._failures[pod.cohort] = _Failure(
+                pod.record, message, world.cluster.version, world.releases, world.clock.now
+            )
+
+    def _evict(self, eviction: Eviction, pod: LivePod) -> None:
+        message = f"Preempted by pod {pod.record.full_name} on node {eviction.node.name}"
+        for victim in cast(list[LivePod], eviction.victims):
+            self._world.ledger.event(victim.record, "Preempted", message)
+            self._world.end(victim, "preempted")
+
+    def _hindrance(self, pod: LivePod, attempt: Attempt) -> Hindrance:
+        cohort = pod.cohort
+        scheduler = self._world.schedulers[cohort.spec.scheduler]
+        may_preempt = scheduler.may_preempt(cohort)
+        topology = attempt.rules(Depends.ON_TOPOLOGY)
+        # Where other pods are is beside the point while no node has room, or could be given it.
+        if topology and not (
+            attempt.passing(Depends.ON_NODE, Depends.ON_ROOM).any()
+            or (may_preempt and self._world.cluster.holds_priority_below(cohort.priority))
+            or self._autoscaler.could_hold(cohort)
+        ):
+            topology = []
+        cramped = attempt.passing(Depends.ON_NODE)
+        if not may_preempt:
+            cramped &= ~attempt.passing(Depends.ON_ROOM)
+        return Hindrance(scheduler.needs(cohort), cramped, may_preempt, topology)

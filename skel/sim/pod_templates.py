@@ -1,0 +1,121 @@
+"""Turns pod templates into the scheduler's cohorts, as the API server would admit their pods."""
+
+from collections.abc import Container, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from skel.kube.fields import int_at, map_at, maps_at, optional_int_at, text_at
+from skel.kube.identity import Identity, Object
+from skel.kube.selectors import Selector, string_map
+from skel.sim.ledger import Ledger
+from skel.sim.scheduler.nodes import Cache
+from skel.sim.scheduler.plugins.scheduling_gates import is_gated
+from skel.sim.scheduler.pods import Cohort, Spec, Traits, placement_fields
+
+_SYSTEM_CLASSES = {
+    "system-cluster-critical": {"value": 2_000_000_000},
+    "system-node-critical": {"value": 2_000_001_000},
+}
+_CLAIMING_VOLUMES = ("persistentVolumeClaim", "ephemeral")
+
+
+class Template(Struct, frozen=True, cache_hash=True):
+    """A pod to be. `labels` holds only those that a selector reads."""
+
+    spec: Spec
+    namespace: str
+    labels: tuple[tuple[str, str], ...]
+    gated: bool
+    node_name: str
+    priority_class: str
+    priority: int | None
+    preempts: bool
+    finishes: bool
+    deadline: int | None
+    siblings: Selector = Selector()
+    daemon_of: str = ""
+
+
+class Templates:
+    def __init__(self, ledger: Ledger, selected_keys: Container[str]) -> None:
+        self._ledger = ledger
+        self._selected_keys = selected_keys
+        self._classes: dict[str, Object] = dict(_SYSTEM_CLASSES)
+        self._specs: dict[bytes | str, Spec] = {}
+        self._cohorts = Cache(Cohort)
+        self.cohorts = Cache(self._admit)
+        """The cohort of a pod that is made from a template now."""
+
+    def read(self, template: Object, owner: Identity) -> Template:
+        spec = map_at(template, "spec")
+        volumes = maps_at(spec, "volumes")
+        if any(each.get(kind) for each in volumes for kind in _CLAIMING_VOLUMES):
+            self.warn_of_claims(owner, "volume")
+        if spec.get("resourceClaims"):
+            self.warn_of_claims(owner, "resource")
+        return Template(
+            spec=self._spec(placement_fields(spec)),
+            namespace=owner.namespace or "default",
+            labels=self._selected(string_map(map_at(template, "metadata", "labels"))),
+            gated=is_gated(spec),
+            node_name=text_at(spec, "nodeName"),
+            priority_class=text_at(spec, "priorityClassName"),
+            priority=optional_int_at(spec, "priority"),
+            preempts=spec.get("preemptionPolicy") != "Never",
+            finishes=spec.get("restartPolicy") in ("Never", "OnFailure"),
+            deadline=optional_int_at(spec, "activeDeadlineSeconds"),
+        )
+
+    def labelled(self, template: Template, labels: Mapping[str, str]) -> Template:
+        """The template with the labels that a controller adds."""
+        if not any(key in self._selected_keys for key in labels):
+            return template
+        merged = self._selected({**dict(template.labels), **labels})
+        return msgspec.structs.replace(template, labels=merged)
+
+    def changed(self, cohort: Cohort, template: Template) -> Cohort:
+        """The cohort of a pod after an update, which leaves its priority as it was."""
+        return self._cohort(template, cohort.priority, cohort.preempts)
+
+    def set_priority_class(self, name: str, manifest: Object | None) -> None:
+        if manifest is not None:
+            self._classes[name] = manifest
+        elif name not in _SYSTEM_CLASSES:
+            self._classes.pop(name, None)
+        self.cohorts.clear()
+
+    def warn_of_claims(self, owner: Identity, sort: str) -> None:
+        text = f"{owner} has {sort} claims, which do not count in placement here"
+        self._ledger.warn(text, "objects with claims")
+
+    def _selected(self, labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        return tuple(sorted(pair for pair in labels.items() if pair[0] in self._selected_keys))
+
+    def _spec(self, fields: Object) -> Spec:
+        key: bytes | str
+        try:
+            key = msgspec.msgpack.encode(fields)
+        except (TypeError, ValueError, OverflowError):
+            key = repr(fields)
+        return self._specs.get(key) or self._specs.setdefault(key, Spec(fields))
+
+    def _admit(self, template: Template) -> Cohort:
+        found = self._classes.get(template.priority_class)
+        if template.priority_class and found is None:
+            self._ledger.warn(
+                f"there is no PriorityClass {template.priority_class}, so its pods keep their "
+                f"recorded priority of {template.priority or 0}",
+                "missing PriorityClasses",
+            )
+        elif found is None and template.priority is None:
+            defaults = [each for each in self._classes.values() if each.get("globalDefault")]
+            found = min(defaults, key=lambda each: int_at(each, "value"), default=None)
+        priority = (template.priority or 0) if found is None else int_at(found, "value")
+        preempts = template.preempts and text_at(found, "preemptionPolicy") != "Never"
+        return self._cohort(template, max(-(2**31), min(priority, 2**31 - 1)), preempts)
+
+    def _cohort(self, of: Template, priority: int, preempts: bool) -> Cohort:
+        return self._cohorts[
+            Traits(of.spec, of.namespace, of.labels, of.siblings, of.daemon_of, priority, preempts)
+        ]

@@ -1,0 +1,74 @@
+"""Keeps the scores that depend only on how full a node is, rescoring just the nodes that change.
+
+A formula is written once, with operators that suit both numbers and arrays. It is given the
+columns of all nodes the first time, and after that one node at a time.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from skel.sim.scheduler.nodes import Nodes, Values
+from skel.sim.scheduler.pods import Demand
+from skel.sim.scheduler.profile import Weights
+
+Numbers = Any
+"""One number, or an array with a number for each node."""
+
+_ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
+
+
+class Room(Protocol):
+    """One node, or all of them."""
+
+    @property
+    def allocatable(self) -> Mapping[str, Numbers]: ...
+
+    @property
+    def free(self) -> Mapping[str, Numbers]: ...
+
+
+class RunningScores:
+    __slots__ = ("_formula", "_nodes", "_scores", "_seen")
+
+    def __init__(self, nodes: Nodes, formula: Callable[[Room], Numbers]) -> None:
+        self._nodes = nodes
+        self._formula = formula
+        self._scores: Values = np.empty(nodes.width)
+        self._scores[:] = formula(nodes)
+        self._seen = nodes.usage_changes.count
+
+    def current(self) -> Values:
+        changes = self._nodes.usage_changes
+        changed = changes.since(self._seen)
+        if changed is None:
+            self._scores[:] = self._formula(self._nodes)
+        for node in changed or ():
+            self._scores[node.slot] = self._formula(node)
+        self._seen = changes.count
+        return self._scores
+
+
+def scored_amounts(resources: Weights, demand: Demand) -> list[tuple[str, int, int]]:
+    """Each resource that counts for this pod, with its weight and what the pod asks of it.
+
+    An extended resource counts only for pods that ask for it.
+    """
+    asked = dict(demand)
+    return [
+        (name, weight, asked.get(name, 0))
+        for name, weight in resources
+        if name in asked or name in _ALWAYS_SCORED
+    ]
+
+
+def used_with(room: Room, resource: str, request: int) -> Numbers:
+    """What would be requested with the pod on the node, but no more than the node has."""
+    left = room.free[resource] - request
+    return room.allocatable[resource] - left * (left > 0)
+
+
+def divisor(amount: Numbers) -> Numbers:
+    """The amount, with 1 in place of 0."""
+    return amount + (amount == 0)

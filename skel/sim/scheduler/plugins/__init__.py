@@ -1,0 +1,1 @@
+"""The scheduler's plugins, a file each, under the names that Kubernetes gives them."""

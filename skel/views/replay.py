@@ -1,0 +1,222 @@
+"""A replay's result for a terminal: summary, pods, node loads, a chart, and why pods wait."""
+
+import shutil
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from skel.diagnostics import counted
+from skel.kube.durations import format_duration
+from skel.sim.result import Load, NodeRecord, Number, PodRecord, Result, Sample
+from skel.views.terminal import Paint, painter
+from skel.views.text import printable
+
+_MOST_PODS = 16
+_MOST_NODES = 24
+_MOST_REASONS = 8
+_WAITING = ("unschedulable", "gated", "pending")
+_STATE_STYLES = {"running": "green", "succeeded": "dim", "deleted": "dim"}
+
+
+def print_replay(result: Result) -> None:
+    width = max(60, min(shutil.get_terminal_size().columns, 100)) - 1
+    fancy = (sys.stdout.encoding or "").lower().startswith("utf")
+    print("\n".join(replay_lines(result, width, painter(sys.stdout), fancy)))
+
+
+def print_result_json(result: Result) -> None:
+    """The bytes that `-o` saves, except that no character of them can act on a terminal."""
+    for chunk in result.json_chunks():
+        text = chunk.decode()
+        if not text.isascii() or "\x7f" in text:
+            text = "".join(c if c < "\x7f" else _json_escape(c) for c in text)
+        sys.stdout.write(text)
+
+
+def replay_lines(result: Result, width: int, paint: Paint, fancy: bool = True) -> Iterator[str]:
+    """With `fancy` off, bars and charts are drawn in ASCII."""
+    yield from _summary(result, width, paint)
+    for section in (
+        _pods(result.pods, width, paint),
+        _loads(result, width, paint, "█░" if fancy else "#."),
+        _chart(result, width, paint, " ▁▂▃▄▅▆▇█" if fancy else " .:-=+*#@"),
+        _waiting(result.pods, width, paint),
+    ):
+        if lines := [line.rstrip() for line in section]:
+            yield from ("", *lines)
+
+
+def clipped(text: str, width: int) -> str:
+    """Safe text of at most `width` characters. The middle goes, since names differ at the end."""
+    text = printable(text)
+    if len(text) <= width:
+        return text
+    tail = (width - 2) // 2
+    return f"{text[: width - 2 - tail]}..{text[len(text) - tail :]}"
+
+
+def wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+
+
+def _json_escape(character: str) -> str:
+    units = character.encode("utf-16-be")
+    return "".join(f"\\u{units[at : at + 2].hex()}" for at in range(0, len(units), 2))
+
+
+def _time(seconds: Number) -> str:
+    return f"{seconds:.2g}s" if 0 < seconds < 1 else format_duration(round(seconds))
+
+
+def _summary(result: Result, width: int, paint: Paint) -> Iterator[str]:
+    summary = result.summary
+    pods, span = counted(summary.pods, "pod"), _time(result.duration)
+    yield paint(
+        f"Replayed {pods} over {span} of cluster time ({printable(result.backend)})", "bold"
+    )
+    rows = (
+        (("scheduled", summary.scheduled), ("peak nodes used", f"{summary.peak_nodes_used:,}")),
+        (("unschedulable", summary.unschedulable), ("node hours", f"{summary.node_hours:,.2f}")),
+        (("gated", summary.gated), ("wait, median", _time(summary.wait_p50))),
+        (("interrupted", summary.interrupted), ("wait, 99th percentile", _time(summary.wait_p99))),
+        (("preempted", summary.preempted), ("", "")),
+    )
+    for (label, count), (other, value) in rows:
+        number = f"{count:>9,}"
+        number = paint(number, "yellow") if count and label != "scheduled" else number
+        yield f"  {label:<14}{number}    {other:<22}{value:>9}".rstrip()
+
+
+def _pods(pods: Sequence[PodRecord], width: int, paint: Paint) -> Iterator[str]:
+    if not 0 < len(pods) <= _MOST_PODS:
+        return
+    rows = [("Pod", "node", "from", "to", "state")] + [
+        (
+            f"  {pod.full_name}",
+            clipped(pod.node or "-", 16),
+            "-" if pod.scheduled is None else _time(pod.scheduled),
+            "-" if pod.ended is None else _time(pod.ended),
+            pod.state,
+        )
+        for pod in pods
+    ]
+    sizes = [max(len(printable(row[column])) for row in rows) for column in range(5)]
+    sizes[0] = max(12, min(sizes[0], width - sum(sizes[1:]) - 8))
+    for number, (name, node, first, last, state) in enumerate(rows):
+        line = f"{clipped(name, sizes[0]):<{sizes[0]}}  {node:<{sizes[1]}}  "
+        line += f"{first:>{sizes[2]}}  {last:>{sizes[3]}}  "
+        style = _STATE_STYLES.get(state, "yellow")
+        yield line + paint(state, style) if number else paint(line + state, "bold")
+
+
+def _loads(result: Result, width: int, paint: Paint, blocks: str) -> Iterator[str]:
+    """The load at the end, unless by then most of the work has gone."""
+    if not result.timeline:
+        return
+    peak = next((at for at in result.timeline if at.t == result.peak_time), result.timeline[-1])
+    if result.timeline[-1].running * 2 >= peak.running:
+        when, rows = "at the end", [(n, n.requested) for n in result.nodes if n.removed is None]
+    else:
+        when = f"at the peak, {_time(peak.t)} in"
+        rows = [(node, node.at_peak) for node in result.nodes if node.at_peak is not None]
+    if not rows:
+        return
+    used = Counter(
+        name for _, load in rows for name, amount in load.items() if amount and "/" in name
+    )
+    resources = ["cpu", "memory", *(name for name, _ in used.most_common(1))]
+    hidden = len(rows) - _MOST_NODES
+    if hidden > 1:
+        rows.sort(key=lambda row: -sum(_share(row[0], row[1], name) for name in resources))
+        rows[_MOST_NODES * 2 // 3 : -_MOST_NODES // 3] = []
+        when += ", fullest first"
+    size = min(24, max(len(printable(node.name)) for node, _ in rows))
+    bar = min(24, (width - size - 8) // len(resources) - 7)
+    yield paint(f"Requests on each node {when}", "bold")
+    heads = "".join(f"  {clipped(name, bar + 5):<{bar + 5}}" for name in resources)
+    yield paint(f"  {'':<{size}}{heads}  pods", "dim")
+    for number, (node, load) in enumerate(rows):
+        if hidden > 1 and number == _MOST_NODES * 2 // 3:
+            yield paint(f"  ... {hidden:,} more", "dim")
+        bars = "".join(f"  {_bar(node, load, name, bar, paint, blocks)}" for name in resources)
+        yield f"  {clipped(node.name, size):<{size}}{bars}  {load.get('pods', 0):>4}"
+
+
+def _share(node: NodeRecord, load: Load, resource: str) -> float:
+    capacity = node.allocatable.get(resource)
+    return load.get(resource, 0) / capacity if capacity else 0
+
+
+def _bar(node: NodeRecord, load: Load, resource: str, size: int, paint: Paint, blocks: str) -> str:
+    if not node.allocatable.get(resource):
+        return " " * (size + 5)
+    share = _share(node, load, resource)
+    full = max(share > 0, round(min(share, 1) * size))
+    style = "red" if share > 1 else "yellow" if share > 0.9 else "green"
+    bar = paint(blocks[0] * full, style) + paint(blocks[1] * (size - full), "dim")
+    return f"{bar} {min(share, 9.99):>4.0%}"
+
+
+def _cpu_percent(sample: Sample) -> Number:
+    capacity = sample.allocatable.get("cpu")
+    return round(100 * sample.requested.get("cpu", 0) / capacity) if capacity else 0
+
+
+def _chart(result: Result, width: int, paint: Paint, levels: str) -> Iterator[str]:
+    if not result.duration or len(result.timeline) < 2:
+        return
+    series: list[tuple[str, Callable[[Sample], Number], str, str]] = [
+        ("running", lambda at: at.running, "", "green"),
+        ("waiting", lambda at: at.pending.total, "", "yellow"),
+        ("nodes used", lambda at: at.nodes_used, "", "blue"),
+        ("cpu", _cpu_percent, "%", "blue"),
+    ]
+    columns = width - 22
+    yield paint(f"{'Over time':<{columns + 14}}{'peak':>8}", "bold")
+    for label, read, unit, style in series:
+        values = _highest_by_column(result, read, columns)
+        top = max(values)
+        line = "".join(levels[-int(-value * 8 // top) if top else 0] for value in values)
+        yield f"  {label:<12}{paint(line, style)}{f'{top:,}{unit}':>8}"
+    yield paint(f"  {'':<12}0s{_time(result.duration):>{columns - 2}}", "dim")
+
+
+def _highest_by_column(
+    result: Result, read: Callable[[Sample], Number], columns: int
+) -> list[Number]:
+    """The highest value in each stretch of time, so that no spike is lost."""
+    values: list[Number] = [0] * columns
+    starts = [min(columns - 1, int(at.t * columns / result.duration)) for at in result.timeline]
+    for sample, first, following in zip(
+        result.timeline, starts, [*starts[1:], columns], strict=True
+    ):
+        value = read(sample)
+        for column in range(first, max(following, first + 1)):
+            values[column] = max(values[column], value)
+    return values
+
+
+def _waiting(pods: Sequence[PodRecord], width: int, paint: Paint) -> Iterator[str]:
+    groups: dict[tuple[str, str | None], list[PodRecord]] = {}
+    for pod in pods:
+        if pod.state in _WAITING:
+            groups.setdefault((pod.state, pod.message), []).append(pod)
+    if not groups:
+        return
+    yield paint("Still waiting", "bold")
+    ranked = sorted(groups.items(), key=lambda item: -len(item[1]))
+    for (state, message), members in ranked[:_MOST_REASONS]:
+        others = f" and {len(members) - 1:,} more" if len(members) > 1 else ""
+        name = clipped(members[0].full_name, width - len(others) - 18)
+        yield f"  {name}{others}: {paint(state, 'yellow')}"
+        yield from wrapped(message or "No scheduler has tried it.", width, "    ")
+    if rest := ranked[_MOST_REASONS:]:
+        count = counted(sum(len(members) for _, members in rest), "pod")
+        yield f"  and {count} for other reasons, which --format json lists"

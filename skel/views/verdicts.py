@@ -1,0 +1,76 @@
+"""One pod's verdicts, as a table of nodes by plugins."""
+
+import sys
+from collections.abc import Iterator
+
+from skel.sim.result import NodeVerdict, PodRecord
+from skel.views.replay import clipped, wrapped
+from skel.views.terminal import Paint, painter
+from skel.views.text import printable
+
+_WIDTH = 79
+_HEADINGS = {
+    "TaintToleration": "taint",
+    "NodeAffinity": "node",
+    "NodeResourcesFit": "fit",
+    "PodTopologySpread": "spread",
+    "InterPodAffinity": "pods",
+    "NodeResourcesBalancedAllocation": "balance",
+    "ImageLocality": "image",
+}
+
+
+def print_verdicts(pod: PodRecord) -> None:
+    print("\n".join(verdict_lines(pod, painter(sys.stdout))))
+
+
+def verdict_lines(pod: PodRecord, paint: Paint) -> Iterator[str]:
+    outcome = f"went to {pod.node}" if pod.node else f"is {pod.state}"
+    if pod.node is None and pod.ended is not None:
+        outcome = "was deleted while it waited"
+    yield from (paint(line, "bold") for line in wrapped(f"{pod.full_name} {outcome}", _WIDTH))
+    yield from wrapped(pod.message or "", _WIDTH, "  ")
+    if pod.verdicts is None:
+        yield "  It named its node, so no plugin saw it." if pod.node else "  It was never tried."
+        return
+    size = min(22, max((len(printable(name)) for name in pod.verdicts), default=0))
+    passed = {name: verdict for name, verdict in pod.verdicts.items() if not verdict.refusal}
+    if passed:
+        yield ""
+        yield from _scored(passed, pod.node, size, paint)
+    if len(passed) < len(pod.verdicts):
+        yield from ("", paint("Ruled out", "bold"))
+    for name, verdict in pod.verdicts.items():
+        if refusal := verdict.refusal:
+            first, *rest = wrapped(": ".join(refusal), _WIDTH - size - 4)
+            yield f"  {clipped(name, size):<{size}}  {first}"
+            yield from (" " * (size + 4) + line for line in rest)
+
+
+def _scored(
+    verdicts: dict[str, NodeVerdict], chosen: str | None, size: int, paint: Paint
+) -> Iterator[str]:
+    plugins = list(dict.fromkeys(plugin for each in verdicts.values() for plugin in each.scores))
+    ranked = sorted(verdicts, key=lambda name: (name != chosen, -verdicts[name].total))
+    if not plugins:
+        yield paint("Passed every filter, and needed no scores", "bold")
+        yield from (f"{'*' if name == chosen else ' '} {clipped(name, 70)}" for name in ranked)
+        return
+    headings = [_HEADINGS.get(plugin, clipped(plugin, 7)) for plugin in plugins]
+    rows = [["", *headings, "total"]] + [
+        [
+            f"{'*' if name == chosen else ' '} {clipped(name, size)}",
+            *(str(verdicts[name].scores.get(plugin, "")) for plugin in plugins),
+            str(verdicts[name].total),
+        ]
+        for name in ranked
+    ]
+    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield paint("Scores, normalised and weighted", "bold")
+    for number, (name, *cells) in enumerate(rows):
+        line = name.ljust(sizes[0]) + "".join(map(str.rjust, cells, [n + 2 for n in sizes[1:]]))
+        yield paint(line, "green" if number else "dim") if name[:1] != " " else line
+    key = ", ".join(
+        f"{heading}={plugin}" for heading, plugin in zip(headings, plugins, strict=True)
+    )
+    yield from (paint(line, "dim") for line in wrapped(key, _WIDTH, "  "))
