@@ -35,6 +35,9 @@ StrictOption = Annotated[
     bool | None,
     typer.Option("--strict/--no-strict", show_default=False, help="Exit 1 on a warning too."),
 ]
+AllOption = Annotated[
+    bool, typer.Option("--all", help="List every finding, without grouping repeats.")
+]
 SimkubeOption = Annotated[
     bool | None,
     typer.Option(
@@ -92,6 +95,6 @@ def run_lint(
     for change in changes:
         report_kept(change)
     if as_text or form is FindingsFormat.GITHUB:
-        print(summary(report), file=sys.stderr)
+        print(summary(report, offer_all=as_text and not everything), file=sys.stderr)
     if report.failed:
         raise typer.Exit(1)

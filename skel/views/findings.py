@@ -34,7 +34,7 @@ def print_text(report: Report, stream: TextIO | None = None, everything: bool = 
             print(file=stream)
 
 
-def summary(report: Report) -> str:
+def summary(report: Report, offer_all: bool = False) -> str:
     """The totals, and what a fix would do."""
     totals = [counted(count, str(severity)) for severity, count in report.counts().items() if count]
     lines = [f"{', '.join(totals) or 'No findings'} in {counted(len(report.files), 'file')}."]
@@ -46,8 +46,9 @@ def summary(report: Report) -> str:
     ways += [f"--unsafe-fixes {'' if safe else 'mends '}{unsafe:,}{' more' * bool(safe)}"] * bool(
         unsafe
     )
+    ways += ["--all lists every finding"] * (offer_all and len(report.findings) > _FEW)
     if ways:
-        lines.append(f"{', and '.join(ways)}.")
+        lines.append(f"{'; '.join(ways)}.")
     return "\n".join(textwrap.wrap(" ".join(lines), _WIDTH, break_on_hyphens=False))
 
 
@@ -72,17 +73,20 @@ def _in_trace(
     order = sorted(by_rule, key=lambda key: (list(Severity).index(key[0]), key[1][1:]))
     rules = [sorted(by_rule[key].values(), key=len, reverse=True) for key in order]
 
-    def lines(examples: int | None, hints: bool = True) -> Iterator[str]:
+    def lines(examples: int | None, hints: bool = True, errors_only: bool = False) -> Iterator[str]:
         yield paint(printable(file.file), "bold")
         for groups in rules:
             yield _heading(groups, examples, paint)
-            for repeats in groups[:examples]:
+            skipped = errors_only and groups[0][0].severity is not Severity.ERROR
+            for repeats in () if skipped else groups[:examples]:
                 yield from _example(repeats, file.start, paint, hints)
 
     if everything or (len(findings) <= _FEW):
         return lines(None)
-    tries = (list(lines(examples)) for examples in range(_MOST_EXAMPLES, 0, -1))
-    return iter(next((each for each in tries if len(each) <= _SCREEN), lines(1, hints=False)))
+    # Ever briefer forms, down to a line for each rule.
+    forms = [lines(examples) for examples in range(_MOST_EXAMPLES, 0, -1)]
+    forms += [lines(1, hints=False), lines(1, hints=False, errors_only=True)]
+    return iter(next((form for form in map(list, forms) if len(form) <= _SCREEN), lines(0)))
 
 
 def _heading(groups: list[_Repeats], examples: int | None, paint: Paint) -> str:

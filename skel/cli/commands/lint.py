@@ -4,6 +4,7 @@ import typer
 
 from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.lint_run import (
+    AllOption,
     FindingsFormat,
     FormatOption,
     GenerateOption,
@@ -53,9 +54,7 @@ def command(
         ),
     ] = False,
     limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
-    everything: Annotated[
-        bool, typer.Option("--all", help="List every finding, without grouping repeats.")
-    ] = False,
+    everything: AllOption = False,
     config: Annotated[
         str | None,
         typer.Option(

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from skel.cli.lint_run import (
+    AllOption,
     FindingsFormat,
     FormatOption,
     GenerateOption,
@@ -23,6 +24,7 @@ def command(
     form: FormatOption = FindingsFormat.TEXT,
     strict: StrictOption = None,
     simkube: SimkubeOption = None,
+    everything: AllOption = False,
 ) -> None:
     """Check a trace: `skel lint`, as skctl spells it."""
     import os
@@ -34,4 +36,4 @@ def command(
     paths = words[1:] if words[0] == "check" else words
     if not paths:
         raise UsageError("`validate check` needs a trace")
-    run_lint(paths, Options(strict=strict, simkube=simkube), form, generate)
+    run_lint(paths, Options(strict=strict, simkube=simkube), form, generate, everything)

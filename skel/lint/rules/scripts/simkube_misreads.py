@@ -3,19 +3,21 @@
 It drops white space at either end of a string, and takes a `#` in one for a comment. It does not
 write through `[*]`, or read through it on the right side. It confuses `$v` with `$vm`, binds
 nothing for `!exists`, binds a place once for each inner match, and does not narrow a variable by a
-later condition. What goes wrong only on some objects is a warning: a missing path on the right
-side, a write to a missing list, a value for each place, and, with `--against`, a rename that cuts
-pods off from their run times.
+later condition. It panics when it orders a field with `<` or `>`.
+
+What goes wrong only on some objects is a warning: a missing path on the right side, a write to a
+missing list, a value for each place, and a rename, which cuts pods off from their run times. With
+`--against`, renames and moves to another namespace count exactly if the trace has run times.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from skel.diagnostics import Severity, Span
 from skel.lang import nodes
 from skel.lang.effects import starts_with_spec_metadata
 from skel.lint.script_rule import ScriptRule
-from skel.lint.script_types import keys_of
+from skel.lint.script_types import Typing, keys_of
 
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 
@@ -32,13 +34,15 @@ class Check(ScriptRule):
     without_simkube = None
 
     def check(self) -> None:
-        timed = bool(self.facts.against and self.facts.against.lifecycles())
+        against = self.facts.against
+        renames = _IDENTITY[:3] if against is None else _IDENTITY if against.lifecycles() else ()
         for statement, typing in self.facts.typed:
             if not isinstance(statement, nodes.Remove | nodes.Modify | nodes.Delete):
                 continue
             slips = [*_strings(statement), *_variables(statement), *_right_sides(statement)]
+            slips += _orderings(statement, typing)
             if isinstance(statement, nodes.Modify):
-                slips += _writes(statement, timed)
+                slips += _writes(statement, renames)
             if typing.may_select("v1.Pod"):
                 paths = filter(starts_with_spec_metadata, typing.paths())
                 slips += (
@@ -66,6 +70,15 @@ def _strings(statement: nodes.Node) -> Iterator[_Slip]:
                 yield _Slip(node.span, "takes a `#` in a string for the start of a comment")
             elif node.value != node.value.strip(" \t\r\n"):
                 yield _Slip(node.span, "drops the white space at the ends of a string")
+
+
+def _orderings(statement: nodes.Node, typing: Typing) -> Iterator[_Slip]:
+    for node in nodes.walk(statement):
+        match node:
+            case nodes.Compare(operator="<" | "<=" | ">" | ">=", left=nodes.Path() as left):
+                reach = typing.reach(left)
+                does = f"panics at `{node.operator}` on any object that has the field"
+                yield _Slip(node.span, does, None, certain=not reach or reach.stuck is None)
 
 
 def _variables(statement: nodes.Remove | nodes.Modify | nodes.Delete) -> Iterator[_Slip]:
@@ -108,7 +121,7 @@ def _right_sides(statement: nodes.Node) -> Iterator[_Slip]:
             yield _Slip(right.span, "stops at an object that lacks this path", hint, False)
 
 
-def _writes(statement: nodes.Modify, timed: bool) -> Iterator[_Slip]:
+def _writes(statement: nodes.Modify, renames: Sequence[tuple[str, ...]]) -> Iterator[_Slip]:
     target, last = statement.target, statement.target.steps[-1:]
     if _fans_out(target):
         hint = "bind the elements to a variable, and write through that"
@@ -118,5 +131,5 @@ def _writes(statement: nodes.Modify, timed: bool) -> Iterator[_Slip]:
     if _variable(target) and _variable(statement.value):
         does = "takes one value for all places, and stops if there are several"
         yield _Slip(statement.value.span, does, None, False)
-    if timed and keys_of(target) in _IDENTITY:
+    if keys_of(target) in renames:
         yield _Slip(target.span, "leaves a renamed object's run times behind", None, False)

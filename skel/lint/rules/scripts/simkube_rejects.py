@@ -1,7 +1,7 @@
 """SimKube's own engine does not accept this part of the script.
 
-It knows `remove`, `modify` and `delete(selector)`; conditions joined by `&&` that use `exists`,
-`==` and `!=`, or compare `@t`; and whole numbers, booleans and double-quoted strings. It also trips
+It knows `remove`, `modify` and `delete(selector)`; conditions joined by `&&` that use `exists`
+or compare a path or `@t`; and whole numbers, booleans and double-quoted strings. It also trips
 over white space after a one-digit number, and over a quoted key with anything but letters, digits
 and `_-./` in it. The first such part of each statement is reported.
 """
@@ -79,11 +79,11 @@ def _test(node: nodes.Expression) -> _Refusals:
             yield from _path(path)
         case nodes.Not(operand=nodes.Exists(path=path)) if node.span.text.startswith("!exists"):
             yield from _path(path)
-        case nodes.Compare(operator="==" | "!=", left=left, right=right):
+        case nodes.Compare(operator="==" | "!=" | "<" | "<=" | ">" | ">=", left=left, right=right):
             yield from _path(left)
             yield from _value(right)
         case nodes.Compare(operator=operator):
-            yield node.span, f"`{operator}` on a field"
+            yield node.span, f"`{operator}`"
         case _:
             words = {nodes.Or: "`||`", nodes.Not: "this `!`", nodes.Group: "parentheses"}
             yield node.span, words.get(type(node), shown(node.span.text))
