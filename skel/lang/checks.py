@@ -74,6 +74,8 @@ def is_condition(node: nodes.Expression) -> bool:
     match nodes.ungrouped(node):
         case nodes.Marker(name="deleted" | "owned") | nodes.Literal(value=bool()):
             return True
+        case nodes.Call(name="is_field" | "is_enum"):
+            return True
     return kind_of(node) is Kind.CONDITION
 
 

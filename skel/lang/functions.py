@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -99,6 +99,17 @@ def replace(text: Any, pattern: Any, template: Any) -> str:
         raise Fault(f"invalid replacement: {error}", r"write `\\` for a backslash") from None
 
 
+@_function(
+    "split(text, separator)",
+    "The list of the parts between separators.",
+    'split("a,b", ",") == ["a", "b"]',
+)
+def split(text: Any, separator: Any) -> list[str]:
+    if not _text("split", separator):
+        raise Fault("the separator of `split` cannot be empty")
+    return _text("split", text).split(separator)
+
+
 @_function("len(value)", "The length of a string, list or map.", "len(spec.containers) == 1")
 def length(value: Any) -> int:
     if type(value) not in (str, list, dict):
@@ -184,6 +195,34 @@ def base64(text: Any) -> str:
     from binascii import b2a_base64
 
     return b2a_base64(_text("base64", text).encode(), newline=False).decode()
+
+
+@cache
+def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
+    from skel.kube.schema import schema
+
+    return (
+        frozenset(name for fields in schema().types.values() for name in fields),
+        frozenset(word for words in schema().enums.values() for word in words),
+    )
+
+
+@_function(
+    "is_field(text)",
+    "Whether some standard kind has a field of this name.",
+    'is_field("replicas")',
+)
+def is_field(text: Any) -> bool:
+    return _text("is_field", text) in _vocabulary()[0]
+
+
+@_function(
+    "is_enum(text)",
+    "Whether some standard kind has this among the values of an enumeration.",
+    'is_enum("NoSchedule")',
+)
+def is_enum(text: Any) -> bool:
+    return _text("is_enum", text) in _vocabulary()[1]
 
 
 _declare("count(path)", "How many places the path reaches.", "count(spec.volumes[*]) == 0")

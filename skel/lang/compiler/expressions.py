@@ -8,7 +8,7 @@ from skel.diagnostics import ScriptError
 from skel.lang import nodes, values
 from skel.lang.checks import TIMELIKE, Kind, branches, kind_of, time_choices
 from skel.lang.compiler.emitter import Code, Emitter
-from skel.lang.compiler.paths import Paths
+from skel.lang.compiler.paths import Paths, Spot
 from skel.lang.functions import FUNCTIONS
 
 _MAY_BE_EXACT = ("min", "max", "number")
@@ -86,15 +86,25 @@ class Expressions:
             path = isinstance(first, nodes.Path) and self.paths.places(first)
             return Code(out.assign(f"len({path or self.operand(first).as_list})"), sure=True)
         assert isinstance(first, nodes.Path)
-        single = self.paths.is_single(first)
-        result = out.assign("M" if single else "[]")
-        with self.paths.each(first) as spot:
-            found = spot.key
-            if node.name == "pointer":
-                found = f"{self.paths.locations()}.pointer({spot.container}, {spot.key})"
-            with out.block(f"if {spot.container} is not None" if node.name == "key" else "if True"):
-                out.line(f"{result} = {found}" if single else f"{result}.append({found})")
-        return Code(result, many=not single)
+        return self._location(node.name, first)
+
+    def _location(self, function: str, path: nodes.Path) -> Code:
+        out = self.out
+
+        def of(spot: Spot) -> str:
+            if function == "key":
+                return f"M if {spot.container} is None else {spot.key}"
+            return f"{self.paths.locations()}.pointer({spot.container}, {spot.key})"
+
+        if self.paths.is_single(path) and not path.steps:
+            spot = self.paths.single(path)
+            if not (known := out.recall((function, spot))):
+                out.remember((function, spot), known := out.assign(of(spot)))
+            return Code(known, sure=function == "pointer")
+        result = out.assign("[]")
+        with self.paths.each(path) as spot:
+            out.line(f"if ({(found := out.assign(of(spot)))}) is not M: {result}.append({found})")
+        return self._narrowed(result, not self.paths.is_single(path))
 
     def _default(self, given: nodes.Expression, fallback: nodes.Expression) -> Code:
         out, found = self.out, self.value(given)
@@ -106,16 +116,15 @@ class Expressions:
 
     def _choose(self, node: nodes.Call) -> Code:
         out, many, exact = self.out, False, False
-        result = out.assign("None")
-        for condition, choice in branches(node):
-            with (
-                out.block(f"if {result} is None"),
-                out.block(f"if {self.condition(condition) if condition else 'True'}"),
-            ):
-                code = self.operand(choice)
-                out.line(f"{result} = {code.as_list}")
-            many, exact = many or code.many, exact or code.exact
-        return self._narrowed(out.assign(f"{result} or []"), many)._replace(exact=exact)
+        result = out.assign("[]")
+        with out.block("while True"):  # it never repeats, but can be left early
+            for condition, choice in branches(node):
+                with out.block(f"if {self.condition(condition) if condition else 'True'}"):
+                    code = self.operand(choice)
+                    out.line(f"{result} = {code.as_list}; break")
+                many, exact = many or code.many, exact or code.exact
+            out.line("break")
+        return self._narrowed(result, many)._replace(exact=exact)
 
     def _narrowed(self, found: str, many: bool) -> Code:
         """A list of values, as one value if it cannot hold more."""
@@ -143,7 +152,7 @@ class Expressions:
             case nodes.Compare():
                 choices = time_choices(node)
                 return self.condition(choices) if choices else self._compare(node)
-        return self.operand(node).text
+        return f"True in {code.as_list}" if not (code := self.operand(node)).sure else code.text
 
     def _compare(self, node: nodes.Compare) -> str:
         out, operator = self.out, node.operator
@@ -160,6 +169,8 @@ class Expressions:
         def test(a: str, b: str) -> str:
             if ordering:
                 return out.call(values.ordered, out.constant(operator), a, b)
+            if operator == "in" and (texts := _literal_texts(literal)):
+                return f"type({a}) is str and {a} in {out.constant(texts)}"
             if operator == "in":
                 return out.call(values.is_element, a, b)
             if operator in ("=~", "!~"):
@@ -184,3 +195,10 @@ class Expressions:
                 guards.append(f"{code.text} is not M")
         holds = f"any({test(*names)} {' '.join(loops)})" if loops else test(*names)
         return " and ".join([*guards, holds])
+
+
+def _literal_texts(node: nodes.Expression) -> frozenset[str] | None:
+    items = node.items if isinstance(node, nodes.ListOf) else ()
+    texts = [each.value for each in items if isinstance(each, nodes.Literal)]
+    only_texts = len(texts) == len(items) and all(type(text) is str for text in texts)
+    return frozenset(texts) if only_texts else None

@@ -129,11 +129,12 @@ class Statements:
 
     @contextmanager
     def _hoisting(self, test: nodes.Expression | None, name: str) -> Iterator[None]:
-        """Reads, before a loop over one variable, what its test compares from the others."""
-        sides = (test.left, test.right) if isinstance(test, nodes.Compare) else ()
-        for side in sides:
-            root = side.root if isinstance(side, nodes.Path) else None
-            if isinstance(root, nodes.Variable) and root.name != name:
+        """Reads, before a loop over one variable, the other paths that its test compares."""
+        while isinstance(test, nodes.Not | nodes.Group):
+            test = test.operand if isinstance(test, nodes.Not) else test.inner
+        for side in (test.left, test.right) if isinstance(test, nodes.Compare) else ():
+            fixed = isinstance(side, nodes.Path) and not isinstance(side.root, nodes.Computed)
+            if fixed and name not in nodes.variables_in(side):
                 self.expressions.hoisted[id(side)] = self.expressions.operand(side)
         yield
         self.expressions.hoisted.clear()

@@ -1,0 +1,175 @@
+"""Tests of scripts, as `skel test` reads them: YAML documents of script, input and expectation."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skel.diagnostics import (
+    InputError,
+    PolicyError,
+    RunError,
+    ScriptError,
+    Source,
+    Span,
+    did_you_mean,
+)
+from skel.edit.rewriter import edited
+from skel.kube.documents import load_documents
+from skel.kube.durations import format_duration, parse_duration
+from skel.kube.yamlio import dump_yaml
+from skel.lang.script import Script, compile_script
+from skel.lang.sources import read_script
+from skel.lang.values import same
+from skel.trace.model import Event
+from skel.trace.reader import Trace
+from skel.trace.storage import scratch_errors, scratch_file
+from skel.trace.writer import write_new
+
+SUFFIXES = (".test.yaml", ".test.yml")
+START = 1_750_000_000
+
+_DOCUMENT_END = re.compile(r"^(?:---|\.\.\.)(?=\s|\Z)|\Z", re.MULTILINE)
+# A top-level key and its value: the lines after it that are indented or list items, and the
+# blank and comment lines among them.
+_EXPECTATION = re.compile(
+    r"^(?:expected|error) *:.*\n(?:(?:[ \t]*\n|#.*\n)*(?:[ \t]+\S|-(?!--)).*\n)*", re.MULTILINE
+)
+
+
+class Case(Struct, frozen=True):
+    """`script` is statements, a path beside the test file, or `std/NAME`."""
+
+    script: str
+    input: list[dict[str, Any]]
+    name: str = ""
+    set: dict[str, Any] = {}
+    config: dict[str, Any] | None = None
+    expected: list[dict[str, Any]] | None = None
+    error: str | None = None
+
+
+class Verdict(Struct, frozen=True):
+    case: Case
+    span: Span
+    entries: list[dict[str, Any]] | None
+    """What came out, spelt as `expected` would spell it. None if the script gave an `error`."""
+    error: ScriptError | RunError | PolicyError | None
+
+    @property
+    def name(self) -> str:
+        return self.case.name or f"line {self.span.line}"
+
+    @property
+    def expected(self) -> list[dict[str, Any]] | None:
+        wanted = self.case.expected
+        return wanted and [_spelt(*_entry(each, self.span)) for each in wanted]
+
+    @property
+    def passed(self) -> bool:
+        if self.case.error is not None:
+            return self.error is not None and self.case.error in self.error.diagnostic.message
+        return self.entries is not None and same(self.entries, self.expected)
+
+
+def run_tests(source: Source) -> list[Verdict]:
+    """Run each document of a test file."""
+    documents = load_documents(source)
+    if not documents:
+        raise InputError(f"{source.name} holds no test")
+    return [_run(_case(value, span), span) for value, span in documents]
+
+
+def _case(value: Any, span: Span) -> Case:
+    if not isinstance(value, dict):
+        hint = "put `---` between tests"
+        raise InputError("a test is a map with `script`, `input` and `expected`", span, hint)
+    for key in value:
+        if key not in Case.__struct_fields__:
+            known = Case.__struct_fields__
+            hint = did_you_mean(key, known) or f"the keys are: {', '.join(known)}"
+            raise InputError(f"this test has the unknown key `{key}`", span, hint)
+    if "expected" in value and "error" in value:
+        raise InputError("a test has either `expected` or `error`", span)
+    try:
+        return msgspec.convert(value, Case)
+    except msgspec.ValidationError as error:
+        raise InputError(f"this test is malformed: {error}".replace("$.", ""), span) from None
+
+
+def _entry(item: dict[str, Any], span: Span) -> tuple[int, bool, dict[str, Any]]:
+    """The time from the start, whether it is a deletion, and the object."""
+    if "kind" in item or not item.keys() & {"at", "apply", "delete"}:
+        return 0, False, item
+    seconds = parse_duration(str(item.get("at") or "0s"))
+    obj = item.get("delete", item.get("apply"))
+    if seconds is None or len(item.keys() - {"at"}) != 1 or not isinstance(obj, dict):
+        message = "an entry is an object, or a map of `at: 5m` and either `apply` or `delete`"
+        raise InputError(message, span)
+    return seconds, "delete" in item, obj
+
+
+def _spelt(seconds: int, deleted: bool, obj: dict[str, Any]) -> dict[str, Any]:
+    if not seconds and not deleted:
+        return obj
+    return {"at": format_duration(seconds), "delete" if deleted else "apply": obj}
+
+
+def _events(case: Case, span: Span) -> Iterator[Event]:
+    event = Event(START)
+    for seconds, deleted, obj in (_entry(each, span) for each in case.input):
+        if START + seconds != event.ts or (event.deleted and not deleted):
+            yield event
+            event = Event(START + seconds)
+        (event.deleted if deleted else event.applied).append(obj)
+    yield event
+
+
+def _run(case: Case, span: Span) -> Verdict:
+    folder = Path(span.source.name).parent
+    with scratch_errors(), scratch_file() as file:
+        write_new(file, _events(case, span), case.config)
+        try:
+            if re.search(r"[(;\n]", case.script) or not case.script:
+                name = f"<script of {span.source.name}:{span.line}>"
+                script = compile_script(Source(name, case.script), case.set, folder)
+            else:
+                script = Script(read_script(case.script, folder, span), case.set)
+            with edited(Trace(file, "the input"), [script]) as result:
+                entries = [_spelt(e.ts - START, e.deleted, e.obj) for e in result]
+        except (ScriptError, RunError, PolicyError) as error:
+            return Verdict(case, span, None, error)
+    return Verdict(case, span, entries, None)
+
+
+def updatable(verdict: Verdict) -> bool:
+    """A failure that `--update` may accept. A new error is never taken for the new truth."""
+    return not verdict.passed and (verdict.error is None or verdict.case.error is not None)
+
+
+def with_expectations(source: Source, verdicts: list[Verdict]) -> str:
+    """The test file with these tests expecting what they gave. All else stays as it is written."""
+    text = source.text if source.text.endswith("\n") else source.text + "\n"
+    wanted = {each.span.start: each.value for each in load_documents(source)}
+    for verdict in reversed(verdicts):
+        error, start = verdict.error, verdict.span.start
+        new = {"error": error.diagnostic.message} if error else {"expected": verdict.entries}
+        end = next(_DOCUMENT_END.finditer(text, start)).start()
+        old = _EXPECTATION.search(text, start, end)
+        last = text.index("\n", len(text[:end].rstrip())) + 1
+        cut = old.span() if old else (last, last)
+        text = text[: cut[0]] + dump_yaml(new) + text[cut[1] :]
+        wanted[start] = {k: v for k, v in wanted[start].items() if k not in ("expected", "error")}
+        wanted[start] |= new
+    try:
+        if same([each.value for each in load_documents(Source("", text))], [*wanted.values()]):
+            return text
+    except InputError:
+        pass
+    raise InputError(
+        f"cannot update {source.name} without changing something else in it",
+        hint="write each test in block style, with no anchor inside `expected`",
+    )

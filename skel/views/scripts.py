@@ -1,0 +1,59 @@
+"""Shows the standard library, and the results of script tests."""
+
+import shutil
+from collections.abc import Iterator
+from itertools import zip_longest
+from textwrap import wrap
+from typing import Any
+
+from skel.edit.fields import field_changes
+from skel.edit.script_tests import Verdict
+from skel.kube.identity import identity_of
+from skel.lang.catalogue import Listing
+from skel.views.diagnostic import render_diagnostic
+from skel.views.diff import field_lines
+from skel.views.terminal import Paint
+from skel.views.text import printable
+
+
+def listing_lines(listing: Listing, paint: Paint) -> Iterator[str]:
+    width = min(100, max(40, shutil.get_terminal_size().columns))
+
+    def indented(text: str, depth: int) -> list[str]:
+        return wrap(text, width, initial_indent=" " * depth, subsequent_indent=" " * depth)
+
+    yield paint(listing.name, "bold")
+    yield from indented(listing.description, 4)
+    for each in listing.parameters:
+        given = " (required)" if each.default is None else f" = {each.default}"
+        yield f"    {paint('$' + each.name, 'green')}{given}"
+        yield from indented(each.description, 8)
+
+
+def failure_lines(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    place = f"{verdict.span.source.name}:{verdict.span.line}"
+    yield f"{paint('FAIL', 'red')} {printable(f'{place} {verdict.case.name}').rstrip()}"
+    if verdict.case.error is not None:
+        yield f"  expected an error with: {printable(verdict.case.error)}"
+    if verdict.error:
+        shown = render_diagnostic(verdict.error.diagnostic, paint)
+        yield from (f"  {line}" for line in shown.split("\n"))
+    elif verdict.case.error is not None:
+        yield "  but the script ran"
+    elif verdict.expected is None:
+        yield "  it has no `expected` yet; --update writes what the script gives"
+    else:
+        for wanted, got in zip_longest(verdict.expected, verdict.entries or ()):
+            if got is None or wanted is None:
+                yield f"  {'missing' if got is None else 'unexpected'}: {_named(got or wanted)}"
+            elif changes := list(field_changes(wanted, got)):
+                yield f"  {_named(wanted)} (expected -> actual)"
+                yield from field_lines(changes, paint)
+
+
+def _named(entry: dict[str, Any] | None) -> str:
+    entry = entry or {}
+    timed = "kind" not in entry and "at" in entry
+    obj = entry.get("apply", entry.get("delete", entry)) if timed else entry
+    when = f", {'deleted' if 'delete' in entry else 'applied'} at {entry['at']}" if timed else ""
+    return printable(f"{identity_of(obj)}{when}")
