@@ -35,6 +35,8 @@ class Row:
 
     def text(self, column: str, required: bool = True) -> str:
         value = self.cells.get(column, "").strip()
+        if required and column not in self.cells:
+            sys.exit(f"{self.where}: the first line names no column `{column}`")
         if required and not value:
             sys.exit(f"{self.where}: no value for `{column}`")
         return value

@@ -1,5 +1,6 @@
 """What the commands that compare, cut and convert traces share."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -44,6 +45,14 @@ def refuse_terminal(output: str) -> None:
         raise UsageError(
             "a trace is binary, so it is not written to a terminal", hint="give a file"
         )
+
+
+def refuse_overwrite(inputs: Sequence[str], output: str) -> None:
+    """For a command whose result is another sort of file than it reads."""
+    if os.path.isfile(output) and any(
+        os.path.isfile(each) and os.path.samefile(each, output) for each in inputs
+    ):
+        raise UsageError(f"{output} is an input, and would be lost", hint="give -o another name")
 
 
 def refuse_two_pipes(locations: Sequence[str]) -> None:

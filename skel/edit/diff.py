@@ -71,7 +71,9 @@ class TraceDiff:
     def trace_fields(self) -> list[FieldChange]:
         """What differs outside the objects. Call it after `objects` has ended."""
         changes = list(field_changes(_frame(self._old), _frame(self._new)))
-        if not self._entries_differ and self._old.order != self._new.order:
+        if self._entries_differ:  # events then fill, empty and change order as a matter of course
+            return [each for each in changes if each.path[0] != "empty_events"]
+        if self._old.order != self._new.order:
             changes.append(FieldChange(("order",), ABSENT, "objects come in another order"))
         return changes
 

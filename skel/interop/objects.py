@@ -1,5 +1,7 @@
 """Makes an object from another tool's file one that a trace can hold and SimKube can load."""
 
+import json
+import re
 from functools import cache
 from typing import Any
 
@@ -13,6 +15,7 @@ from skel.kube.schema import schema
 from skel.kube.times import parse_timestamp
 from skel.trace.writer import pack_object
 
+_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # how msgpack starts NaN and infinity
 _IN_WORDS: dict[type, str] = {str: "a string", dict: "a map", list: "a list"}
 
 # Kinds outside Kubernetes' own schema that have no namespace, and do not say so by a name that
@@ -55,7 +58,10 @@ def checked(value: Any, place: Place) -> Object:
         if meta.get(field):
             meta[field] = _strings(meta[field], field[:-1], inside.at(field))
     try:
-        pack_object(obj)
+        if _NOT_FINITE.search(pack_object(obj)):
+            json.dumps(obj, allow_nan=False)
+    except ValueError:
+        raise place.error(f"{identity_of(obj)} holds NaN or infinity, as no object may") from None
     except OutputError as error:
         raise place.error(error.diagnostic.message) from None
     return obj

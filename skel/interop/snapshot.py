@@ -12,6 +12,7 @@ from skel.edit.state import alive_at
 from skel.interop import fleet, simulator
 from skel.interop.objects import without_server_metadata
 from skel.kube.identity import Identity, Object
+from skel.kube.job_uid import forget_job_uid
 from skel.trace.reader import Trace
 
 # kubectl applies in order, and other objects cannot be made before these.
@@ -66,6 +67,8 @@ class Snapshot:
 
     def _load(self, identity: Identity) -> Object:
         obj = without_server_metadata(read_object(self._trace, self._alive[identity]))
+        if identity.gvk == "batch/v1.Job":
+            forget_job_uid(obj)
         try:
             if msgspec.json.decode(msgspec.json.encode(obj)) == obj:
                 return obj

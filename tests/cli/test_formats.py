@@ -97,3 +97,10 @@ def test_a_terminal_gets_colour_and_no_binary(tmp_path):
     one, other = (save_trace(tmp_path / str(n), pods(n)) for n in (1, 2))
     assert b"\x1b[1;33m~ spec.replicas: 1 -> 2" in on_terminal("diff", one, other)
     assert b"terminal" in on_terminal("slice", one, "-o", "-")
+
+
+def test_an_input_is_not_replaced_by_another_sort_of_file(tmp_path):
+    trace, manifest = save_trace(tmp_path / "t", pods(1)), tmp_path / "m.json"
+    manifest.write_text(json.dumps(obj("Pod", "a")))
+    for command, file in (("snapshot", trace), ("import", manifest)):
+        assert "would be lost" in run_skel(command, file, "-o", file, check=2).stderr

@@ -217,6 +217,7 @@ FAULTS = [
     (LONG, "in0:21:7: the label `v` is not a string"),
     (POD + "---\nkind: Pod\n", "in0:6:1: not a Kubernetes object: it has no `apiVersion`"),
     (POD + "---\njust some words\n", "in0:6:1: not a Kubernetes object"),
+    (POD + "---\n" + POD + "x: .inf\n", "in0:6:1: Pod a holds NaN or infinity"),
     (POD.replace("name: a", "name: 7"), "in0:4:3: `metadata.name` must be a string"),
     (POD.replace("name: a", "x: y"), "in0:3:1: this Pod has neither"),
     (POD + "---\n" + POD + "\tx: 1\n", "in0:10:1: invalid YAML"),

@@ -56,3 +56,14 @@ def test_odd_objects(tmp_path):
     )
     with pytest.raises(OutputError, match="Pod lab/a holds binary data"):
         snapshot_text(path, "yaml")
+
+
+def test_a_job_loses_the_selector_that_its_server_made(tmp_path):
+    made = {"batch.kubernetes.io/controller-uid": "1"}
+    template = {"metadata": {"labels": made | {"app": "a"}}}
+    spec = {"selector": {"matchLabels": made}, "template": template}
+    own = obj("Job", "own", spec=spec | {"manualSelector": True})
+    jobs = [obj("Job", "j", meta={"labels": made}, spec=spec), own]
+    text, _ = snapshot_text(save_trace(tmp_path / "t", trace_of(event(0, jobs))), "json")
+    bare = obj("Job", "j", spec={"template": {"metadata": {"labels": {"app": "a"}}}})
+    assert json.loads(text)["items"] == [bare, own]

@@ -2,7 +2,13 @@ from typing import Annotated
 
 import typer
 
-from skel.cli.trace_arguments import NewTrace, refuse_terminal, refuse_two_pipes, report_written
+from skel.cli.trace_arguments import (
+    NewTrace,
+    refuse_overwrite,
+    refuse_terminal,
+    refuse_two_pipes,
+    report_written,
+)
 from skel.diagnostics import UsageError, counted
 
 PANEL = "Make traces"
@@ -33,6 +39,7 @@ def command(
 
     refuse_terminal(output)
     refuse_two_pipes(files)
+    refuse_overwrite(files, output)
     seconds = None if duration is None else parse_duration(duration)
     if duration is not None and (seconds is None or seconds < 0):
         raise UsageError(f"--duration cannot be `{duration}`", hint="write it as 90s, 10m or 1h30m")

@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from skel.cli.trace_arguments import TIME_HELP, TraceArgument, open_traces, report_written
+from skel.cli.trace_arguments import (
+    TIME_HELP,
+    TraceArgument,
+    open_traces,
+    refuse_overwrite,
+    report_written,
+)
 from skel.diagnostics import UsageError, counted
 
 PANEL = "Look"
@@ -51,6 +57,7 @@ def command(
     if not _PLACEMENT_NAME.fullmatch(placement):
         hint = "use up to 63 lower-case letters, digits and `-`"
         raise UsageError(f"a placement cannot be named `{placement}`", hint=hint)
+    refuse_overwrite([trace], output)
     with open_traces(trace) as (opened,):
         ts = None if at is None else parse_time(at, opened.start, "--at")
         snapshot = Snapshot(opened, ts, target.value)
