@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from skel.diagnostics import counted
+from skel.diagnostics import Source, UsageError, counted
 from skel.kube.problem import Problem, path_text
 from skel.kube.schema.typed import PUT_IN_QUOTES
 from skel.kube.templates import STANDARD_TEMPLATES, Location
+from skel.lang.formatter import format_script
+from skel.lang.parser import MAX_SCRIPT_BYTES
 from skel.lint.finding import Finding, Scope, TraceFix
 from skel.lint.rule import matching_rules
 from skel.lint.trace_rule import Seen
@@ -15,7 +17,6 @@ from skel.lint.trace_rule import Seen
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 DROP_LAST_APPLIED = f'remove({{objects}}, metadata.annotations."{LAST_APPLIED}");'
 
-_WIDTH = 80
 _PLAIN = re.compile(r"[ !#-~]*")
 
 _Conditions = tuple[str, ...]
@@ -35,7 +36,13 @@ def fix_script(findings: Iterable[Finding]) -> str:
         found = counted(len(by_rule[code]), "finding")
         comment = f"# {code} {rule.name}, {found}{unsafe}"
         parts.append("\n".join([comment, *_statements(by_rule[code])]) + "\n")
-    return "\n".join(parts) or "# Nothing was found that a script can mend.\n"
+    text = "\n".join(parts) or "# Nothing was found that a script can mend.\n"
+    if len(text) <= MAX_SCRIPT_BYTES:
+        text = format_script(Source("<fixes>", text))
+    if len(text) > MAX_SCRIPT_BYTES:
+        hint = "mend one rule at a time with --select, or use a script of `skel stdlib`"
+        raise UsageError("the fixes need a script larger than a script may be", hint=hint)
+    return text
 
 
 def spelt(path: Location) -> str | None:
@@ -70,14 +77,16 @@ def quoting_fix(problem: Problem) -> TraceFix | None:
     path = spelt(problem.path)
     if problem.hint != PUT_IN_QUOTES or not path or problem.path[-1] in ("name", "namespace"):
         return None
-    return TraceFix((f"modify({{objects}}, {path} = string({path}));",), Scope.MOMENT)
+    # Other objects may hold a map or a list there, which `string` would refuse.
+    scalar = f"({path} >= 0 || {path} < 0 || {path} in [true, false])"
+    return TraceFix((f"modify({{objects}} && {scalar}, {path} = string({path}));",), Scope.KIND)
 
 
 def among(path: str, texts: Collection[str]) -> str:
     """A test that the path holds one of the texts, which cannot break out of their quotes."""
     if all(map(_PLAIN.fullmatch, texts)):
         quoted = [f'"{text}"' for text in sorted(texts)]
-        return f"{path} == {quoted[0]}" if len(quoted) == 1 else f"{path} in [{_listed(quoted)}]"
+        return f"{path} == {quoted[0]}" if len(quoted) == 1 else f"{path} in [{', '.join(quoted)}]"
     escaped = (re.sub(r"[^-A-Za-z0-9]", _regex_escape, text) for text in sorted(texts))
     return rf'{path} =~ "\A(?:{"|".join(escaped)})\Z"'
 
@@ -85,17 +94,6 @@ def among(path: str, texts: Collection[str]) -> str:
 def _regex_escape(found: re.Match[str]) -> str:
     point = ord(found[0])
     return f"\\x{point:02x}" if point < 256 else f"\\U{point:08x}"
-
-
-def _listed(items: list[str]) -> str:
-    if len(", ".join(items)) < _WIDTH // 2:
-        return ", ".join(items)
-    lines = [""]
-    for item in items:
-        if lines[-1] and len(lines[-1] + item) > _WIDTH - 10:
-            lines.append("")
-        lines[-1] += f" {item},"
-    return "".join(f"\n       {line}" for line in lines).removesuffix(",") + "\n    "
 
 
 class _Named:
@@ -108,7 +106,7 @@ class _Named:
         return among(path, self.names)
 
 
-def _statements(findings: list[Finding]) -> Iterator[str]:
+def _statements(findings: list[Finding]) -> list[str]:
     # Findings first share a statement by name, and then across namespaces.
     groups: dict[tuple[TraceFix, str, str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
@@ -117,9 +115,7 @@ def _statements(findings: list[Finding]) -> Iterator[str]:
         namespace = "" if finding.fix.scope is Scope.KIND else namespace
         groups[finding.fix, api_version, kind, namespace].append(finding)
     names: dict[tuple[tuple[str, ...], _Conditions, str | None, _Conditions], set[str]] = {}
-    # A fix that takes out a volume's mounts must run before a shorter one takes out the volume.
-    in_order = sorted(groups.items(), key=lambda item: -len(item[0][0].statements))
-    for (fix, api_version, kind, namespace), group in in_order:
+    for (fix, api_version, kind, namespace), group in groups.items():
         kinds: _Conditions = among("apiVersion", [api_version]), among("kind", [kind])
         where = None if fix.scope is Scope.KIND else namespace
         for narrowing in _narrowings(fix.scope, group):
@@ -128,10 +124,13 @@ def _statements(findings: list[Finding]) -> Iterator[str]:
     for (statements, kinds, where, narrowing), named in names.items():
         key = statements, kinds, narrowing, frozenset(named), where and "named"
         namespaces[key].append(where)
+    texts: dict[str, int] = {}
     for (statements, kinds, narrowing, all_named, _), places in namespaces.items():
-        selector = [" && ".join(kinds), *_in_namespaces(places), *narrowing]
-        for statement in statements:
-            yield _laid_out(statement, selector, _Named(all_named))
+        objects = " && ".join([*kinds, *_in_namespaces(places), *narrowing])
+        for position, statement in enumerate(statements, -len(statements)):
+            texts[statement.format(objects=objects, named=_Named(all_named))] = position
+    # A fix's last statement takes out what the others test, so the last ones all go at the end.
+    return sorted(texts, key=texts.__getitem__)
 
 
 def _in_namespaces(namespaces: list[str | None]) -> list[str]:
@@ -157,11 +156,3 @@ def _narrowings(scope: Scope, group: list[Finding]) -> Iterator[_Conditions]:
         yield named(group), f"@t >= {min(times)} && @t <= {max(times)}"
     else:
         yield (named(group),) if scope is Scope.OBJECT else ()
-
-
-def _laid_out(template: str, selector: list[str], named: _Named) -> str:
-    line = template.format(objects=" && ".join(selector), named=named)
-    if len(line) <= _WIDTH:
-        return line
-    template = template.replace(" && ", "\n    && ").replace(", ", ",\n    ")
-    return template.format(objects="\n    && ".join(selector), named=named)

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 from msgspec import Struct, structs
 
 from skel.diagnostics import InputError, Severity, Source, UsageError
+from skel.folders import files_in
 from skel.lang.script import Script
 from skel.lang.sources import STANDARD, ScriptFile, read_script
 from skel.lint.config_check import check_config_text
-from skel.lint.files import FileKind, files_in, kind_of
+from skel.lint.files import SCRIPT_SUFFIX, TRACE_SUFFIXES, FileKind, kind_of
 from skel.lint.finding import FileReport, Finding, Report, TextFix
 from skel.lint.mending import mend_text, mend_trace
 from skel.lint.rule import FAMILIES, About, Rule, codes_of, rules_of
@@ -35,6 +36,7 @@ from skel.trace.storage import Location, local_path, open_input
 Target = Location | Trace | Source
 
 _HEAD_BYTES = 4096
+_SUFFIXES = (SCRIPT_SUFFIX, *TRACE_SUFFIXES)
 _UNREADABLE: dict[FileKind, type[Rule]] = {
     FileKind.CONFIG: config_unreadable.Check,
     FileKind.SCRIPT: script_error.Check,
@@ -113,7 +115,7 @@ class _Linter:
                 continue
             if not os.path.lexists(path):
                 raise InputError(f"cannot read {path or repr(path)}: no such file or directory")
-            for file in files_in(path) if os.path.isdir(path) else [path]:
+            for file in files_in(path, _SUFFIXES) if os.path.isdir(path) else [path]:
                 if (real := os.path.realpath(file)) not in seen:
                     seen.add(real)
                     yield file

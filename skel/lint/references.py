@@ -66,12 +66,13 @@ class ReferenceRule(TraceRule):
             kind: str, reference: _Reference, period: int, ever: bool
         ) -> tuple[str, str | None, TraceFix]:
             """`period` counts the target's applies before the reference."""
-            why, hint, scope = "is not in the trace", None, Scope.NAMESPACE
+            why, hint, scope = "is not in the trace", None, Scope.KIND
             if ever:
                 why = "has been deleted by then" if period else "is only applied later"
                 scope = lasting_scope(kind, Scope.PERIOD)
             elif other := namesakes.get(reference.name):
                 why, hint = "is not in its namespace", f"the trace has {other}"
+                scope = Scope.NAMESPACE
             fix = TraceFix(reference.statements, scope, reference.name, period)
             return f"needs the {self.target} {shown(reference.name)}, which {why}", hint, fix
 

@@ -7,9 +7,12 @@ import json
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import msgspec
 
 from skel import __version__
 from skel.diagnostics import Severity, Span
@@ -19,15 +22,24 @@ from skel.trace.storage import local_path
 from skel.views.findings import with_hint
 from skel.views.text import printable
 
+_encode = msgspec.json.Encoder().encode
+
 _SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _GITHUB_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
+
+
+def _ascii_json(value: Any) -> str:
+    """msgspec is several times as fast, but only the json module escapes all that is not ASCII."""
+    with suppress(UnicodeError):
+        return _encode(value).decode("ascii")
+    return json.dumps(value, separators=(",", ":"))
 
 
 def _print_list(items: Iterable[Any]) -> None:
     write, separator = sys.stdout.write, ""
     write("[")
     for item in items:
-        write(f"{separator}\n{json.dumps(item)}")
+        write(f"{separator}\n{_ascii_json(item)}")
         separator = ","
     write("\n]" if separator else "]")
 

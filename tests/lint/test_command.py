@@ -158,6 +158,8 @@ def test_a_folder_gives_our_suffixes_but_nothing_hidden_or_ignored(folder, repos
 def test_other_names_go_by_content(folder):
     (folder / "packed").write_bytes(gzip.compress((folder / "odd.mp").read_bytes()))
     write(folder, {"t.json": json.dumps(ODD), "edit.txt": "# x\nremove(stauts);", "x.yaml": "a: b"})
+    write(folder, {"cr.yml": "# config: mine\rtrackedObjects: {}\r"})
+    assert codes("cr.yml") == []
     write(folder, {"c.json": '{"trackedObjects": {"Pod": {}}}'})
     found = codes("packed", "t.json", "edit.txt", "x.yaml", "c.json", "std/sanitize")
     assert found == ["W0000", "W0000", "W0501", "E0100", "E0602"]

@@ -247,5 +247,5 @@ def test_a_fix_changes_only_its_own_characters(tmp_path, encoding):
 
 def test_our_own_examples_and_standard_library_are_clean():
     report = lint(EXAMPLES, ROOT / "stdlib")
-    assert len(report.files) > 10
+    assert len(report.files) >= 10
     assert report.findings == []

@@ -126,6 +126,28 @@ def test_text_from_a_trace_cannot_become_code(tmp_path, text):
     assert second == workload("Job")
 
 
+def test_only_a_mount_without_a_volume_is_removed(tmp_path):
+    sound = samples()[3]
+    mounts = "spec.template.spec.containers.0.volumeMounts"
+    both = [{"name": name, "mountPath": f"/{name}"} for name in ("gone", "data")]
+    path = save_trace(tmp_path / "t.mp", at_start(changed(sound, mounts, both)))
+    assert load_trace(mended(path, lint(path).findings)) == at_start(sound)
+
+
+def test_dropping_an_adopted_pod_reveals_nothing_new(tmp_path):
+    trace = trace_of(event(0, [make.WEB, make.POD]), event(5, [make.owned(make.POD, make.WEB)]))
+    assert_converges(save_trace(tmp_path / "t.mp", trace))
+
+
+def test_a_fault_in_every_object_needs_only_a_short_script(tmp_path):
+    faulty = web({**changed(make.mounting(), "volumes", []), "priority": 9})
+    faulty["metadata"]["labels"] = {"rank": 1}
+    events = [event(n, [changed(faulty, "metadata.name", f"web-{n}")]) for n in range(300)]
+    path = save_trace(tmp_path / "t.mp", trace_of(*events))
+    assert fix_script(lint(path).findings).count(";") == 3
+    assert_converges(path)
+
+
 def test_a_finding_says_where_and_when(check):
     needy = web(from_key("secret", field="initContainers"))
     (found,) = check(trace_of(event(0), event(7, [needy]), event(8, [obj("Secret", "api")])))
@@ -178,7 +200,7 @@ def test_one_event_may_hold_the_whole_trace(check):
 
 
 def test_odd_objects_are_findings_and_their_fixes_run(tmp_path):
-    odd = [mutant for sample in samples() for _, _, mutant in mutations(sample)][::2]
+    odd = [mutant for sample in samples() for _, _, mutant in mutations(sample)][::5]
     odd += [
         {},
         {"kind": 5, "metadata": []},

@@ -17,19 +17,24 @@ class Check(TraceRule):
 
     def start(self) -> None:
         self.pods: dict[Identity, Spot] = {}
+        self.once_bare: set[Identity] = set()
 
     def applied(self, seen: Seen) -> None:
         self.pods.setdefault(seen.spot.identity, seen.spot)
+        if not seen.obj.metadata.ownerReferences:
+            self.once_bare.add(seen.spot.identity)
 
     def deleted(self, spot: Spot) -> None:
         self.pods.pop(spot.identity, None)
+        self.once_bare.discard(spot.identity)
 
     def finish(self) -> None:
         for lifecycle in self.facts.lifecycles:
             if any(run.start is not None for run in lifecycle.runs):
                 self.pods.pop(lifecycle.owner, None)
         for spot, owners in self.facts.owned:
-            if spot.identity in self.pods and self.facts.present_owner(spot.identity, owners):
+            always_owned = spot.identity in self.pods and spot.identity not in self.once_bare
+            if always_owned and self.facts.present_owner(spot.identity, owners):
                 del self.pods[spot.identity]
         for spot in self.pods.values():
             self.report(spot, "has no recorded run time and is never deleted")

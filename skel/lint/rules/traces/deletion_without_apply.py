@@ -10,7 +10,7 @@ from skel.lint.places import Spot
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import TraceRule
 
-_FIX = TraceFix(("delete({objects} && @deleted);",), Scope.MOMENT)
+_STATEMENTS = ("delete({objects} && @deleted);",)
 
 
 class Check(TraceRule):
@@ -38,5 +38,7 @@ class Check(TraceRule):
                 message = "is deleted a second time"
             # A script cannot tell two deletions in one second apart, and must leave some event.
             separable = (spot.identity, spot.ts) not in self.effective and self.facts.first_applied
-            fix = _FIX if separable and spot.identity.kind != "Node" else None
-            self.report(spot, message, fix=fix)
+            fix = TraceFix(_STATEMENTS, Scope.MOMENT if first else Scope.OBJECT)
+            self.report(
+                spot, message, fix=fix if separable and spot.identity.kind != "Node" else None
+            )

@@ -4,6 +4,9 @@ The scheduler never tries it. That may be the point of the trace. A gate in a wo
 counts too, since nothing in a replay takes it off the pods.
 """
 
+from collections import Counter
+from sys import intern
+
 from skel.kube.identity import Identity
 from skel.kube.problem import shown
 from skel.kube.templates import Location
@@ -11,6 +14,8 @@ from skel.lint.finding import Scope, TraceFix
 from skel.lint.places import Spot
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
+
+_Gated = tuple[Spot, Location, str]
 
 _STATEMENTS = ("remove({objects}, @podspec.schedulingGates);",)
 
@@ -20,30 +25,28 @@ class Check(TraceRule):
     remedy = Remedy("removes the gates from the pod's last apply, or from the template")
 
     def start(self) -> None:
-        self.gated: dict[Identity, tuple[Spot, Location, str]] = {}
+        self.gated: dict[Identity, _Gated] = {}
+        self.deleted_gated: list[_Gated] = []
+        self.gated_applies: Counter[Identity] = Counter()
 
     def applied(self, seen: Seen) -> None:
+        identity = seen.spot.identity
         if self.gated:
-            self.gated.pop(seen.spot.identity, None)
+            self.gated.pop(identity, None)
         for at, template in seen.templates:
             if gates := template.spec.schedulingGates:
                 names = ", ".join(shown(gate.name or "") for gate in gates)
                 message = f"keeps the gate{'s' * (len(gates) > 1)} {names}, and is never scheduled"
-                self.gated[seen.spot.identity] = (
-                    seen.spot,
-                    (*at, "spec", "schedulingGates"),
-                    message,
-                )
+                self.gated[identity] = seen.spot, (*at, "spec", "schedulingGates"), intern(message)
+                self.gated_applies[identity] += 1
 
     def deleted(self, spot: Spot) -> None:
         if spot.identity in self.gated:
-            self._report(*self.gated.pop(spot.identity))
+            self.deleted_gated.append(self.gated.pop(spot.identity))
 
     def finish(self) -> None:
-        for found in self.gated.values():
-            self._report(*found)
-
-    def _report(self, spot: Spot, path: Location, message: str) -> None:
-        # A pod's earlier applies stay gated, as only then may they narrow its choice of nodes.
-        scope = Scope.MOMENT if spot.identity.gvk == "v1.Pod" else Scope.OBJECT
-        self.report(spot, message, None, path, TraceFix(_STATEMENTS, scope))
+        for spot, path, message in (*self.deleted_gated, *self.gated.values()):
+            # A pod's earlier applies stay gated, as only then may they narrow its choice of nodes.
+            earlier = spot.identity.gvk == "v1.Pod" and self.gated_applies[spot.identity] > 1
+            fix = TraceFix(_STATEMENTS, Scope.MOMENT if earlier else Scope.OBJECT)
+            self.report(spot, message, None, path, fix)

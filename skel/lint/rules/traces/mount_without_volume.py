@@ -17,9 +17,11 @@ class Check(ProblemRule):
     faults = (Fault.MOUNT,)
 
     def fix(self, seen: Seen, problem: Problem) -> TraceFix:
-        field, index = str(problem.path[-3]), problem.path[-2]
-        mount = getattr(dict(seen.containers)[problem.path[:-3]], field)[index]
-        statement = (
-            f"remove({{objects}} && $use := CONTAINERS.{field}[*] && {{named:$use.name}}, $use);"
+        lists = ["PODSPEC.volumes[*].name"]
+        lists += ["spec.volumeClaimTemplates[*].metadata.name"] * (
+            seen.gvk == "apps/v1.StatefulSet"
         )
-        return TraceFix(for_template(seen, problem.path, [statement]), Scope.MOMENT, mount.name)
+        unmatched = " && ".join(f"!($use.name == {names})" for names in lists)
+        uses = f'$use := CONTAINERS.{problem.path[-3]}[*] && $use.name =~ "."'
+        statement = f"remove({{objects}} && {uses} && {unmatched}, $use);"
+        return TraceFix(for_template(seen, problem.path, [statement]), Scope.KIND)

@@ -5,6 +5,8 @@ value. With no class named, the priority must be 0 or that of the class marked `
 `system-*` classes are always there. If your classes come with the node files, ignore this rule.
 """
 
+from typing import NamedTuple
+
 from skel.kube.problem import shown
 from skel.kube.templates import Location
 from skel.lint.finding import Scope, TraceFix
@@ -14,8 +16,18 @@ from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
 from skel.trace.raw import RawEvent
 
-_FIELDS = ("preemptionPolicy", "priority", "priorityClassName")
 _CLASS = "scheduling.k8s.io/v1.PriorityClass"
+
+
+class _Claim(NamedTuple):
+    """`podspec` is the path by which a script reaches the spec at `at`."""
+
+    spot: Spot
+    at: Location
+    podspec: str
+    name: str
+    priority: int | None
+    has_policy: bool
 
 
 class Check(TraceRule):
@@ -25,50 +37,62 @@ class Check(TraceRule):
     def start(self) -> None:
         self.values: dict[str, int] = {}
         self.default = ""
-        self.waiting: list[tuple[Seen, Location, str, int | None]] = []
+        self.has_classes = False
+        self.waiting: list[_Claim] = []
+        self.unmet: list[tuple[_Claim, int | None]] = []
 
     def event(self, number: int, event: RawEvent) -> None:
         # A class may follow its pod within the same second.
-        if self.waiting and self.waiting[0][0].spot.ts != event.ts:
-            self.finish()
+        if self.waiting and self.waiting[0].spot.ts != event.ts:
+            self._settle()
 
     def applied(self, seen: Seen) -> None:
         if seen.gvk == _CLASS:
+            self.has_classes = True
             self.values[seen.spot.identity.name] = seen.obj.value or 0
             if seen.obj.globalDefault:
                 self.default = seen.spot.identity.name
         for at, template in seen.templates:
             name, priority = template.spec.priorityClassName or "", template.spec.priority
-            if (name or priority) and self._fault(name, priority):
-                light = Seen(seen.spot, seen.gvk, None, [(at, None)], (), (), None)
-                self.waiting.append((light, (*at, "spec"), name, priority))
+            if (name or priority) and not self._is_met(name, priority):
+                (podspec,) = for_template(seen, at, ["PODSPEC"])
+                claim = podspec, name, priority, bool(template.spec.preemptionPolicy)
+                self.waiting.append(_Claim(seen.spot, (*at, "spec"), *claim))
 
     def deleted(self, spot: Spot) -> None:
         if spot.identity.gvk == _CLASS:
-            self.finish()
+            self._settle()
             self.values.pop(spot.identity.name, None)
 
-    def finish(self) -> None:
-        for seen, at, name, priority in self.waiting:
-            if message := self._fault(name, priority):
-                field = "priorityClassName" if name and name not in self.values else "priority"
-                test = "{named:$pod.priorityClassName}" if name else f"$pod.priority == {priority}"
-                removed = ["priority"] if field == "priority" else _FIELDS
-                statements = [
-                    f"remove({{objects}} && $pod := PODSPEC && {test}, $pod.{each});"
-                    for each in removed
-                ]
-                scope = lasting_scope(seen.spot.identity.kind, Scope.MOMENT)
-                fix = TraceFix(for_template(seen, at, statements), scope, name)
-                self.report(seen.spot, message, None, (*at, field), fix)
+    def _is_met(self, name: str, priority: int | None) -> bool:
+        value = self.values.get(name or self.default)
+        return name.startswith("system-") or (value is not None and priority in (None, value))
+
+    def _settle(self) -> None:
+        unmet = (each for each in self.waiting if not self._is_met(each.name, each.priority))
+        self.unmet += ((claim, self.values.get(claim.name)) for claim in unmet)
         self.waiting.clear()
 
-    def _fault(self, name: str, priority: int | None) -> str | None:
-        value = self.values.get(name or self.default)
-        if name.startswith("system-") or (value is not None and priority in (None, value)):
-            return None
-        if not name:
-            return f"has priority {priority}, but names no PriorityClass with that value"
-        if value is None:
-            return f"needs the PriorityClass {shown(name)}, which does not exist at that time"
-        return f"has priority {priority}, but its class {shown(name)} has the value {value}"
+    def finish(self) -> None:
+        self._settle()
+        for (spot, at, podspec, name, priority, has_policy), value in self.unmet:
+            test, fields = "{named:$pod.priorityClassName}", ["priority"] * (priority is not None)
+            if not name:
+                message = f"has priority {priority}, but names no PriorityClass with that value"
+                test = f'$pod.priority == {priority} && !($pod.priorityClassName =~ ".")'
+            elif value is None:
+                message = (
+                    f"needs the PriorityClass {shown(name)}, which does not exist at that time"
+                )
+                fields += ["preemptionPolicy"] * has_policy + ["priorityClassName"]
+            else:
+                message = (
+                    f"has priority {priority}, but its class {shown(name)} has the value {value}"
+                )
+            statements = tuple(
+                f"remove({{objects}} && $pod := {podspec} && {test}, $pod.{field});"
+                for field in fields
+            )
+            exact = lasting_scope(spot.identity.kind, Scope.MOMENT)
+            fix = TraceFix(statements, exact if self.has_classes else Scope.KIND, name)
+            self.report(spot, message, None, (*at, fields[-1]), fix)
