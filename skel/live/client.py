@@ -202,7 +202,10 @@ class Client:
         if self._read_only and method != "GET":
             raise ClusterError(f"refused to {method} {path}: this connection only reads")
         url = self.url + path + (f"?{urlencode(query)}" if query else "")
-        data = None if body is None else msgspec.json.encode(body)
+        try:
+            data = None if body is None else msgspec.json.encode(body)
+        except (TypeError, ValueError, OverflowError):
+            raise ApiError("it holds a value that JSON cannot") from None
         began, delay, renewed = time.monotonic(), _FIRST_DELAY, False
         while True:
             sent = urllib3.HTTPHeaderDict(self._headers)

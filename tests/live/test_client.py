@@ -128,7 +128,8 @@ def test_an_expired_token_is_renewed_by_the_exec_plugin(server, tmp_path):
         "import json, os, sys\n"
         "open(sys.argv[1], 'a').write('x')\n"
         "status = {'token': open(sys.argv[1]).read()}\n"
-        f"print(json.dumps({{'apiVersion': '{version}', 'kind': 'ExecCredential', 'status': status}}))"
+        f"kind = {{'apiVersion': '{version}', 'kind': 'ExecCredential'}}\n"
+        "print(json.dumps({**kind, 'status': status}))"
     )
     arguments = [str(tmp_path / "login.py"), str(tmp_path / "count")]
     plugin = {"apiVersion": version, "command": sys.executable, "args": arguments}

@@ -1,19 +1,28 @@
 from contextlib import ExitStack
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skel.cli.backend_options import Backend, Kind, backend_options
 from skel.cli.option_groups import with_groups
 from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.simkube_options import HandOver, simkube_options
 from skel.cli.trace_arguments import Report, ReportFormat, TraceArgument, open_traces
+from skel.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from skel.lang.script import Script
+    from skel.sim.options import Options
 
 PANEL = "Replay"
 
 
-@with_groups(inputs=replay_inputs)
+@with_groups(inputs=replay_inputs, backend=backend_options, hand_over=simkube_options)
 def command(
     trace: TraceArgument,
     inputs: ReplayInputs,
+    backend: Backend,
+    hand_over: HandOver,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
     ] = None,
@@ -28,7 +37,6 @@ def command(
 ) -> None:
     """Show where a trace's pods would land, and why."""
     from skel.edit.rewriter import edited
-    from skel.sim.engine import replay
     from skel.sim.scripted import load_scripts
     from skel.trace.storage import atomic_output
     from skel.views.diagnostic import warn
@@ -39,6 +47,12 @@ def command(
     options = inputs.options(trace, explain=explain, explain_pods=explain_pods or ())
     scripts = load_scripts(inputs.scripts, inputs.parameters)
     inputs.refuse_overwriting(output, trace)
+    if backend.kind is not Kind.SIMKUBE:
+        hand_over.refuse()
+    if backend.kind is Kind.SIMKUBE or backend.dry_run:
+        if output and not backend.dry_run:
+            raise UsageError("--backend simkube has no result to save: SimKube keeps its own")
+        return _without_result(trace, scripts, options, backend, hand_over, report is Report.JSON)
     with ExitStack() as stack:
         # Opened first, so that a place that cannot be written to shows before the work is done.
         file = None if output in (None, "-") else stack.enter_context(atomic_output(str(output)))
@@ -46,7 +60,7 @@ def command(
         warnings: list[str] = []
         workload = stack.enter_context(edited(opened, scripts, warnings.append))
         with progress_bar("replaying") as progress:
-            result = replay(workload, options, progress)
+            result = backend.run(workload, options, progress)
         result.warnings[:0] = warnings
         if file is not None:
             file.writelines(result.json_chunks())
@@ -60,3 +74,25 @@ def command(
         print_replay(result)
     for pod in explained:
         print_verdicts(pod)
+
+
+def _without_result(
+    trace: str,
+    scripts: list["Script"],
+    options: "Options",
+    backend: Backend,
+    hand_over: HandOver,
+    as_json: bool,
+) -> None:
+    """A dry run, or a hand-over to SimKube."""
+    from skel.edit.rewriter import edited
+    from skel.views.diagnostic import warn
+
+    simulation = None
+    if backend.kind is Kind.SIMKUBE:
+        simulation = hand_over.simulation(trace, options, backend)
+    with open_traces(trace) as (opened,), edited(opened, scripts, warn) as workload:
+        if simulation:
+            hand_over.run(workload, simulation, backend, as_json)
+        else:
+            backend.print_plan(workload, options, as_json)

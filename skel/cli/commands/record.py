@@ -1,0 +1,166 @@
+"""`skel record`: a cluster's changes as a trace, or its present nodes and pods as a node file."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skel.cli.cluster_options import Context, Kubeconfig, client_for, require_context
+from skel.cli.options import Parameters, parse_parameters
+from skel.cli.trace_arguments import Report, ReportFormat, refuse_terminal
+from skel.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from skel.lang.script import Script
+    from skel.live.client import Client
+    from skel.live.record.recorder import Filters
+
+PANEL = "Make traces"
+
+
+def command(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="Where to write the trace.")
+    ],
+    config: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="sk-tracer's config, which names the kinds to track."),
+    ] = None,
+    duration: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Stop after this long, as in `30m`. Ctrl-C also stops."),
+    ] = None,
+    exclude_namespaces: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Leave these out, as in `kube-*,monitoring`."),
+    ] = None,
+    secret_values: Annotated[
+        bool, typer.Option("--secret-values", help="Keep the values of Secrets.")
+    ] = False,
+    script: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Edit the trace on the way out. May repeat."),
+    ] = None,
+    settings: Parameters = None,
+    once: Annotated[
+        bool,
+        typer.Option("--once", help="Save the present nodes and their pods, for `replay --nodes`."),
+    ] = False,
+    recover: Annotated[
+        bool, typer.Option("--recover", help="Write the trace of a recording that was killed.")
+    ] = False,
+    journal: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the journal here, not beside the trace."),
+    ] = None,
+    report_format: ReportFormat = Report.TEXT,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Record a cluster as a trace. It only reads.
+
+    What exists at the start is the first event. Ctrl-C ends the recording and writes the trace.
+    """
+    from skel.live import require_extra
+    from skel.sim.options import parse_seconds
+    from skel.sim.scripted import load_scripts
+
+    if once:
+        given = {"--recover": recover, "--duration": duration, "--journal": journal}
+        _refuse("--once", given | {"--secret-values": secret_values})
+    elif recover:
+        _refuse(
+            "--recover",
+            {"--exclude-namespaces": exclude_namespaces, "--secret-values": secret_values},
+        )
+    if not recover:
+        require_context("skel record", context)
+    if not (once or recover or config):
+        hint = "it lists kinds under `trackedObjects`, as examples/tracer.yml does"
+        raise UsageError("skel record needs --config FILE, or --once", hint=hint)
+    if output == "-" and report_format is Report.JSON:
+        raise UsageError("-o - and --format json cannot both have standard output")
+    if not once:
+        refuse_terminal(output)
+    seconds = None if duration is None else parse_seconds(duration, "--duration")
+    scripts = load_scripts(script or (), parse_parameters(settings))
+    require_extra("skel record")
+
+    from skel.kube.tracer_config import read_tracer_config
+    from skel.live.record import session
+    from skel.live.record.recorder import Filters
+    from skel.views import recording as view
+
+    names = [name.strip() for each in exclude_namespaces or () for name in each.split(",")]
+    filters = Filters([name for name in names if name], secret_values)
+    as_json = report_format is Report.JSON
+    if recover:
+        return view.print_recording(session.recover(output, scripts, journal), output, as_json)
+    tracked = None if once or config is None else read_tracer_config(config)
+    client = client_for("skel record", context, kubeconfig, read_only=True)
+    if tracked is None:
+        return view.print_snapshot(
+            _save_snapshot(client, output, filters, scripts), output, as_json
+        )
+    with view.commentary(seconds) as listener, _stopping_on_signals() as stop:
+        recording = session.record(
+            client,
+            tracked,
+            output,
+            duration=seconds,
+            stop=stop,
+            scripts=scripts,
+            filters=filters,
+            journal_path=journal,
+            listener=listener,
+        )
+    view.print_recording(recording, output, as_json)
+
+
+def _refuse(mode: str, others: dict[str, object]) -> None:
+    for flag, value in others.items():
+        if value:
+            raise UsageError(f"{flag} does not go with {mode}")
+
+
+def _save_snapshot(
+    client: "Client", output: str, filters: "Filters", scripts: list["Script"]
+) -> dict[str, int]:
+    import time
+
+    from skel.live.record.session import edited_events
+    from skel.live.record.snapshot import nodes_and_pods, write_manifests
+    from skel.trace import model
+
+    objects = nodes_and_pods(client, filters)
+    if not scripts:
+        return write_manifests(output, objects)
+    with edited_events([model.Event(int(time.time()), list(objects))], scripts) as trace:
+        return write_manifests(output, (each.obj for each in trace.entries() if not each.deleted))
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[Event]:
+    """The first signal ends the recording in good order. A second one interrupts as usual."""
+    stop = Event()
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+    usual = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
+        stop.set()
+        restore()
+
+    for number in usual:
+        signal.signal(number, on_signal)
+    try:
+        yield stop
+    finally:
+        restore()

@@ -1,0 +1,124 @@
+"""Finds and removes what replays have made on a cluster, and nothing else."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from skel.kube.fields import text_at
+from skel.kube.identity import Identity, identity_of
+from skel.live.client import NAMESPACES, NODES, PODS, ApiError, Client, Resource
+from skel.live.marks import RUN_LABEL, run_of
+
+# Owners come before what they would make again.
+WORKLOADS = (
+    Resource("batch/v1", "CronJob", "cronjobs"),
+    Resource("batch/v1", "Job", "jobs"),
+    Resource("apps/v1", "Deployment", "deployments"),
+    Resource("apps/v1", "StatefulSet", "statefulsets"),
+    Resource("apps/v1", "DaemonSet", "daemonsets"),
+    Resource("apps/v1", "ReplicaSet", "replicasets"),
+)
+_PATIENCE = 30
+
+
+class Leftover(NamedTuple):
+    resource: Resource
+    identity: Identity
+    uid: str
+    run: str
+
+    @property
+    def path(self) -> str:
+        return self.resource.path(self.identity.namespace, self.identity.name)
+
+
+class Cleanup(Struct, frozen=True):
+    """Namespaces stand for what they hold. `problems` tells what could not be removed."""
+
+    found: list[Leftover]
+    problems: list[str]
+
+
+def find_leftovers(client: Client, run: str | None = None) -> list[Leftover]:
+    """The namespaces, nodes and other cluster-scoped objects of one run, or of all."""
+    found = [*_marked(client, NAMESPACES, run), *_marked(client, NODES, run)]
+    with ThreadPoolExecutor(8) as pool:
+        for others in pool.map(lambda group: _others(client, group, run), client.api_versions()):
+            found += others
+    return found
+
+
+def clean_up(client: Client, run: str | None = None, patience: float = _PATIENCE) -> Cleanup:
+    """Remove it all, and wait until it has gone or nothing has gone for `patience` seconds."""
+    found = find_leftovers(client, run)
+    problems: dict[str, None] = {}
+
+    def remove(leftover: Leftover) -> bool:
+        try:
+            client.delete(leftover.path, leftover.uid, at_once=leftover.resource == PODS)
+        except ApiError as error:
+            problems[f"cannot delete {leftover.identity}: {error}"] = None
+            return False
+        return True
+
+    def empty(namespace: Leftover, *resources: Resource) -> None:
+        for resource in resources:
+            list(
+                pool.map(remove, _marked(client, resource, namespace.run, namespace.identity.name))
+            )
+
+    with ThreadPoolExecutor(8) as pool:
+        # A namespace that is being deleted takes no new pod. The pods in it go before their nodes
+        # do, and at once, since no kubelet will confirm their end.
+        namespaces = [each for each in found if each.resource == NAMESPACES]
+        going = [each for each in namespaces if remove(each)]
+        for namespace in namespaces:
+            empty(namespace, *WORKLOADS, PODS)
+        others = [each for each in found if each.resource != NAMESPACES]
+        going += [each for each, gone in zip(others, pool.map(remove, others), strict=True) if gone]
+        deadline = time.monotonic() + patience
+        while going and time.monotonic() < deadline:
+            still = list(pool.map(lambda each: _exists(client, each), going))
+            if not all(still):
+                deadline = time.monotonic() + patience
+            going = [each for each, there in zip(going, still, strict=True) if there]
+            for namespace in (each for each in going if each.resource == NAMESPACES):
+                empty(namespace, PODS)
+            time.sleep(0.25 if going else 0)
+    for each in going:
+        problems[f"{each.identity} is deleted, but the cluster has not removed it yet"] = None
+    return Cleanup(found, list(problems))
+
+
+def _marked(
+    client: Client, resource: Resource, run: str | None, namespace: str = ""
+) -> Iterator[Leftover]:
+    selector = f"{RUN_LABEL}={run}" if run else RUN_LABEL
+    for obj in client.items(resource, namespace, metadata_only=True, labelSelector=selector):
+        if (made_by := run_of(obj)) and run in (None, made_by):
+            yield Leftover(resource, identity_of(obj), obj["metadata"]["uid"], made_by)
+
+
+def _others(client: Client, api_version: str, run: str | None) -> list[Leftover]:
+    """What cannot be listed is passed over: a replay with these rights could not have made it."""
+    try:
+        # An add-on's API that is down answers 503 for as long as it stays so.
+        resources = client.with_patience(2).resources(api_version, "delete")
+    except ApiError:
+        return []
+    found: list[Leftover] = []
+    for resource in resources:
+        if not resource.namespaced and resource not in (NAMESPACES, NODES):
+            try:
+                found += _marked(client, resource, run)
+            except ApiError as error:
+                if error.status >= 429:
+                    raise
+    return found
+
+
+def _exists(client: Client, leftover: Leftover) -> bool:
+    return text_at(client.find(leftover.path), "metadata", "uid") == leftover.uid

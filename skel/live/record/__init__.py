@@ -1,0 +1,1 @@
+"""Records a cluster into a trace, by way of a journal on disk."""

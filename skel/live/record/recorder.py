@@ -1,0 +1,204 @@
+"""Follows the tracked kinds of a cluster, and writes what it sees into a journal."""
+
+import time
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from threading import Event
+
+from msgspec import Struct
+
+from skel.diagnostics import UsageError
+from skel.kube.fields import map_at, maps_at
+from skel.kube.identity import Object, identity_of
+from skel.kube.tracer_config import TracerConfig, Tracked
+from skel.live.client import PODS, ApiError, Client, ClusterError, Resource
+from skel.live.portable import blank_secret, portable
+from skel.live.record.journal import Journal
+from skel.live.watch import News, Notice, Subject, Watcher, listing
+
+_SAVE_EVERY = 0.25
+_LAST_PATIENCE = 20
+# Short-lived links between a tracked owner and its pods, which are followed from the start.
+_LINKS = {"Deployment": ("apps/v1", "ReplicaSet"), "CronJob": ("batch/v1", "Job")}
+
+
+class Filters(Struct, frozen=True):
+    """`excluded` holds names of namespaces, in which `*` stands for any text."""
+
+    excluded: Sequence[str] = ()
+    secret_values: bool = False
+
+    def excludes(self, obj: Object) -> bool:
+        identity = identity_of(obj)
+        namespace = identity.name if identity.gvk == "v1.Namespace" else identity.namespace
+        return bool(namespace) and any(fnmatchcase(namespace, each) for each in self.excluded)
+
+
+class Listener:
+    """What a recording has to say while it runs."""
+
+    def began(self, objects: int) -> None:
+        """The first lists are in the journal, and changes are being followed."""
+
+    def progress(self, seconds: float, changes: int) -> None:
+        """Called a few times a second."""
+
+    def warn(self, message: str) -> None:
+        """Something that may make the trace less exact."""
+
+
+def served_kinds(client: Client, config: TracerConfig) -> dict[Resource, Tracked]:
+    if not config.tracked:
+        raise UsageError("the config tracks nothing", hint="list kinds under `trackedObjects`")
+    kinds = {}
+    for gvk, tracked in config.tracked.items():
+        watchable = client.resources(tracked.api_version, "watch")
+        resource = next((each for each in watchable if each.kind == tracked.kind), None)
+        if resource is None:
+            hint = "`kubectl api-resources --verbs=watch` lists the kinds that it does"
+            raise UsageError(f"{client.url} does not serve {gvk} for watching", hint=hint)
+        kinds[resource] = tracked
+    return kinds
+
+
+class Recorder:
+    def __init__(
+        self,
+        client: Client,
+        config: TracerConfig,
+        journal: Journal,
+        filters: Filters,
+        listener: Listener,
+    ) -> None:
+        self._client = client
+        self._journal = journal
+        self._filters = filters
+        self._listener = listener
+        self._tracked = served_kinds(client, config)
+        self._timed = [gvk for gvk, each in config.tracked.items() if each.track_lifecycle]
+        self._watcher = Watcher(client)
+        self._subjects: dict[Resource, Subject] = {}
+        self._owner_kinds: set[tuple[str, str]] = set()
+        self._unlisted: set[Resource] = set()
+        self._follow: Callable[[Subject], None] = self._watcher.follow
+        self._now = int(time.time())
+        journal.note("config", config.for_trace())
+        journal.note("lifecycles", self._timed)
+
+    def run(self, duration: float | None, stop: Event) -> None:
+        """Record for `duration` seconds after the first lists, or until `stop` is set."""
+        with self._watcher:
+            self._begin()
+            began, at_start = time.monotonic(), self._journal.changes
+            while not stop.is_set() and (duration is None or time.monotonic() - began < duration):
+                until = time.monotonic() + _SAVE_EVERY
+                while (left := until - time.monotonic()) > 0:
+                    if notice := self._watcher.next(left):
+                        self._take(notice)
+                self._journal.save(self._clock())
+                self._listener.progress(time.monotonic() - began, self._journal.changes - at_start)
+        while notice := self._watcher.next(0):
+            self._take(notice)
+        self._journal.save(self._clock())
+        self._catch_up()
+        self._journal.save(self._clock())
+
+    def _begin(self) -> None:
+        start = self._now
+        for resource in dict.fromkeys([*self._tracked, *([PODS] if self._timed else [])]):
+            self._unlisted.add(resource)
+            self._add(Subject(resource))
+        for resource in self._tracked:
+            if resource.kind in _LINKS and PODS in self._subjects:
+                self._follow_owner_kind(*_LINKS[resource.kind])
+        while self._unlisted:
+            if notice := self._watcher.next(1):
+                self._take(notice)
+        self._journal.note("start", start)
+        self._journal.save(self._clock())
+        self._listener.began(self._journal.changes)
+
+    def _catch_up(self) -> None:
+        """List once more, since a watch may be behind or broken when the recording ends."""
+        self._client = self._client.with_patience(_LAST_PATIENCE)
+        pending = list(self._subjects.values())
+        self._follow = pending.append
+        for subject in pending:
+            try:
+                for notice in listing(self._client, subject):
+                    self._take(notice)
+            except ApiError as error:
+                if not subject.metadata_only:
+                    kinds = subject.resource.plural
+                    self._listener.warn(f"the last changes to {kinds} may be missing: {error}")
+            except ClusterError as error:
+                self._listener.warn(f"the last changes may be missing: {error}")
+                return
+
+    def _add(self, subject: Subject) -> None:
+        self._subjects[subject.resource] = subject
+        self._follow(subject)
+
+    def _follow_owner_kind(self, api_version: str, kind: str) -> None:
+        """An owner that is not tracked may have one that is, so its metadata is followed."""
+        if (api_version, kind) in self._owner_kinds or set(self._tracked) == {PODS}:
+            return
+        try:
+            resource = self._client.resource(api_version, kind)
+        except ApiError:
+            resource = None
+        except ClusterError:
+            return  # the next object with such an owner asks again
+        self._owner_kinds.add((api_version, kind))
+        if resource and resource not in self._subjects:
+            self._add(Subject(resource, metadata_only=True))
+
+    def _clock(self) -> int:
+        self._now = max(self._now, int(time.time()))
+        return self._now
+
+    def _take(self, notice: Notice) -> None:
+        resource, news, obj, _ = notice
+        if news is News.TROUBLE:
+            self._report(notice)
+        elif news is News.LIST_BEGINS:
+            self._journal.list_begins(resource.api_version, resource.kind)
+        elif news is News.LIST_ENDS:
+            self._journal.list_ends(*resource[:2], self._clock())
+            self._unlisted.discard(resource)
+        elif not self._filters.excludes(obj):
+            self._journal.add_owners(obj)
+            for owner in maps_at(obj, "metadata", "ownerReferences"):
+                self._follow_owner_kind(owner["apiVersion"], owner["kind"])
+            if not self._subjects[resource].metadata_only:
+                self._record(resource, obj, gone=news is News.GONE)
+
+    def _record(self, resource: Resource, obj: Object, gone: bool) -> None:
+        journal, now = self._journal, self._clock()
+        life = journal.life_of(obj, now)
+        if resource == PODS and self._timed:
+            journal.add_run(life, obj, now)
+        if gone:
+            journal.end_life(life, now)
+        elif tracked := self._tracked.get(resource):
+            state = portable(obj)
+            if resource == PODS:
+                map_at(state, "spec").pop("nodeName", None)
+            elif resource[:2] == ("v1", "Secret") and not self._filters.secret_values:
+                blank_secret(state)
+            skip = tracked.skip_owned and bool(state["metadata"].get("ownerReferences"))
+            initial = resource in self._unlisted
+            journal.add_state(life, state, now, initial=initial, skip=skip)
+
+    def _report(self, notice: Notice) -> None:
+        kinds, error = notice.resource.plural, notice.error
+        if error and not isinstance(error, ClusterError):
+            raise error
+        if notice.resource in self._unlisted:
+            raise ClusterError(f"cannot list {kinds}: {error}")
+        if not isinstance(error, ApiError):
+            self._listener.warn(f"{error}; trying again")
+        elif self._subjects[notice.resource].metadata_only:
+            self._listener.warn(f"cannot see who owns {kinds}, so what they own may stay: {error}")
+        else:
+            self._listener.warn(f"cannot watch {kinds}: {error}; trying again")

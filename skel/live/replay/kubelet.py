@@ -1,0 +1,152 @@
+"""Does a kubelet's part: pods start, finish and go, and nodes say that they are alive."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event, Thread
+
+from skel.kube.fields import maps_at, text_at
+from skel.kube.identity import Object, identity_of
+from skel.kube.resources import is_sidecar
+from skel.kube.times import format_timestamp
+from skel.live.client import NODES, PODS, ApiError, Client, ClusterError
+from skel.live.replay.settling import is_over
+
+# The node lifecycle controller gives a silent node 40 seconds.
+_HEARTBEAT_SECONDS = 15
+_STARTED = ("PodReadyToStartContainers", "Initialized")
+_KILLED = 137
+
+
+def _now() -> str:
+    return format_timestamp(int(time.time()))
+
+
+def node_conditions() -> list[Object]:
+    beat = {"reason": "KubeletReady", "lastHeartbeatTime": _now()}
+    return [{"type": "Ready", "status": "True", **beat}]
+
+
+class Kubelet:
+    """Requests go out from other threads. `check` raises what went wrong in them."""
+
+    def __init__(self, client: Client) -> None:
+        self.nodes: dict[str, str] = {}
+        """The uid of each node to keep alive, by the server's name."""
+        self._client = client
+        self._pool = ThreadPoolExecutor(4)
+        self._pending: deque[Future[object]] = deque()
+        self._closed = Event()
+
+    def __enter__(self) -> "Kubelet":
+        Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def start(self, pod: Object, started: int | None = None, *, ready: bool = True) -> None:
+        """`started` is the Unix time by which the scheduler will rank it for preemption."""
+        status = {
+            "phase": "Running",
+            "startTime": _now() if started is None else format_timestamp(started),
+            "conditions": _conditions(_STARTED, True) + _readiness(pod, ready),
+            **_containers(pod, {"running": {"startedAt": _now()}}),
+        }
+        self._send(self._set_status, pod, status)
+
+    def make_ready(self, pod: Object) -> None:
+        self._send(self._set_status, pod, {"conditions": _readiness(pod, True)})
+
+    def finish(self, pod: Object) -> None:
+        first = next(iter(maps_at(pod, "status", "containerStatuses")), {})
+        started = text_at(first, "state", "running", "startedAt") or _now()
+        ending = _ending(pod, "Succeeded", _terminated(0, started, _now()))
+        self._send(self._set_status, pod, ending)
+
+    def fail(self, pod: Object) -> None:
+        self._send(self._set_status, pod, _failure(pod))
+
+    def remove(self, pod: Object, *, disrupted: bool = False) -> None:
+        """Confirm a deletion, or make one as the collector of pods does when a node has gone."""
+        self._send(self._remove, pod, disrupted)
+
+    def delete_now(self, pod: Object) -> None:
+        """An ordinary deletion, for a pod that a real kubelet may have started."""
+        self._client.delete(PODS.path(*identity_of(pod)[2:]), pod["metadata"]["uid"])
+
+    def check(self) -> None:
+        while self._pending and self._pending[0].done():
+            self._pending.popleft().result()
+
+    def _send(self, request: Callable[..., object], *arguments: object) -> None:
+        self._pending.append(self._pool.submit(request, *arguments))
+
+    def _remove(self, pod: Object, disrupted: bool) -> None:
+        if pod["metadata"].get("finalizers") and not is_over(pod):  # its Job wants to know why
+            status = _failure(pod)
+            status["conditions"] += _conditions(["DisruptionTarget"] * disrupted, True)
+            self._set_status(pod, status)
+        self._client.delete(PODS.path(*identity_of(pod)[2:]), pod["metadata"]["uid"], at_once=True)
+
+    def _set_status(self, pod: Object, status: Object) -> None:
+        self._patch(PODS.path(*identity_of(pod)[2:], "status"), pod["metadata"]["uid"], status)
+
+    def _patch(self, path: str, uid: str, status: Object) -> None:
+        try:
+            self._client.patch(
+                path, {"metadata": {"uid": uid}, "status": status}, "strategic-merge"
+            )
+        except ApiError as error:
+            if error.status not in (404, 409, 422):  # it has gone, been replaced or ended
+                raise ClusterError(f"cannot stand in for the kubelet: {error}") from None
+
+    def _beat(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            for name, uid in list(self.nodes.items()):
+                status = {"conditions": node_conditions()}
+                try:
+                    self._send(self._patch, NODES.path("", name, "status"), uid, status)
+                except RuntimeError:  # the pool has shut down
+                    return
+
+
+def _conditions(types: Iterable[str], holds: bool) -> list[Object]:
+    return [{"type": each, "status": str(holds), "lastTransitionTime": _now()} for each in types]
+
+
+def _readiness(pod: Object, ready: bool) -> list[Object]:
+    gates = [each["conditionType"] for each in maps_at(pod, "spec", "readinessGates")]
+    return _conditions(["ContainersReady", "Ready", *gates], ready)
+
+
+def _terminated(code: int, started: str, finished: str) -> Object:
+    return {"terminated": {"exitCode": code, "startedAt": started, "finishedAt": finished}}
+
+
+def _ending(pod: Object, phase: str, state: Object) -> Object:
+    return {"phase": phase, "conditions": _readiness(pod, False), **_containers(pod, state)}
+
+
+def _failure(pod: Object) -> Object:
+    """A Job backs off in real time from its pod's failure, so that is put in the past."""
+    long_ago = format_timestamp(int(time.time()) - 86400)
+    return _ending(pod, "Failed", _terminated(_KILLED, long_ago, long_ago))
+
+
+def _containers(pod: Object, state: Object) -> Object:
+    def status(container: Object, state: Object) -> Object:
+        running = "running" in state
+        facts = {"name": container["name"], "image": container.get("image", ""), "imageID": ""}
+        return facts | {"state": state, "ready": running, "started": running, "restartCount": 0}
+
+    done = _terminated(0, _now(), _now()) if "running" in state else state
+    return {
+        "initContainerStatuses": [
+            status(each, state if is_sidecar(each) else done)
+            for each in maps_at(pod, "spec", "initContainers")
+        ],
+        "containerStatuses": [status(each, state) for each in maps_at(pod, "spec", "containers")],
+    }

@@ -1,0 +1,179 @@
+"""Makes a trace's objects fit for a server that has nothing else of the cluster they came from."""
+
+from collections.abc import Callable, Container
+
+from skel.kube.fields import int_at, map_at, maps_at, optional_int_at, text_at
+from skel.kube.identity import Identity, Object, identity_of
+from skel.kube.templates import CONTAINER_LISTS, TemplatePaths, templates_of
+from skel.live.marks import new_run_id
+from skel.live.portable import portable
+from skel.sim.scheduler.nodes import FAKE_NODE_TAINTS
+
+SOURCE = "skel-trace/source"
+"""The annotation by which a pod is traced to the input that it comes from."""
+PRIORITY_CLASS = ("scheduling.k8s.io/v1", "PriorityClass")
+
+Warn = Callable[[str, str | None], None]
+"""Takes a warning and, for one of which there may be very many, its sort."""
+
+_HIGHEST_USER_PRIORITY = 1_000_000_000
+_CLAIMING_VOLUMES = ("persistentVolumeClaim", "ephemeral")
+_DELAYED_KINDS = ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+
+
+class Manifests:
+    """Names are still the trace's when it is done.
+
+    `has_class` says whether the server has a PriorityClass, and `make` asks for an object and
+    says whether it was made.
+    """
+
+    def __init__(
+        self,
+        paths: TemplatePaths,
+        nodes: Container[str],
+        has_class: Callable[[str], bool],
+        make: Callable[[Object], bool],
+        warn: Warn,
+    ) -> None:
+        self._paths = paths
+        self._nodes = nodes
+        self._has_class = has_class
+        self._make = make
+        self._warn = warn
+        self._stem = f"skel-{new_run_id()}"
+        # An object keeps these answers for life, or its next apply would change its template.
+        self._answers: dict[Identity, dict[object, str]] = {}
+        self._class_values: dict[str, int] = {}
+        self._has_default_class = False
+
+    def prepare(self, obj: Object, source: str = "") -> Object:
+        identity, manifest = identity_of(obj), portable(obj)
+        meta = manifest["metadata"] = map_at(manifest, "metadata")
+        # The collector would delete what has a missing owner, and nothing would end a finalizer.
+        for field in ("finalizers", "generateName", "ownerReferences"):
+            meta.pop(field, None)
+        spec = map_at(manifest, "spec")
+        if identity.gvk == "v1.Node":
+            _prepare_node(manifest, obj)
+        elif identity.gvk == "v1.Service":
+            manifest["spec"] = _headless(spec)
+        elif identity.gvk == "v1.Namespace":
+            manifest.pop("spec", None)
+        elif identity[:2] == PRIORITY_CLASS:
+            self._class_values[identity.name] = int_at(obj, "value")
+            self._has_default_class |= bool(obj.get("globalDefault"))
+        elif identity.group == "apps" and identity.kind in _DELAYED_KINDS:
+            spec.pop("minReadySeconds", None)  # the kubelet's stand-in waits, on the replay's clock
+        for _, template in templates_of(manifest, self._paths):
+            meta = template["metadata"] = map_at(template, "metadata")
+            meta["annotations"] = map_at(meta, "annotations") | {SOURCE: source}
+            meta.pop("finalizers", None)
+            claims = (
+                spec.pop("volumeClaimTemplates", None) if identity.kind == "StatefulSet" else []
+            )
+            self._prepare_pod(map_at(template, "spec"), identity, maps_at({"all": claims}, "all"))
+        return manifest
+
+    def forget(self, identity: Identity) -> None:
+        self._answers.pop(identity, None)
+
+    def priority_of(self, obj: Object) -> int:
+        """The highest priority among the object's pods."""
+        specs = [map_at(template, "spec") for _, template in templates_of(obj, self._paths)]
+        return max(
+            (
+                self._class_values.get(text_at(spec, "priorityClassName"), int_at(spec, "priority"))
+                for spec in specs
+            ),
+            default=0,
+        )
+
+    def _prepare_pod(self, spec: Object, identity: Identity, claims: list[Object]) -> None:
+        answers = self._answers.setdefault(identity, {})
+        node = text_at(spec, "nodeName")
+        if node and node not in answers:
+            answers[node] = node if node in self._nodes else ""
+            if not answers[node]:
+                text = f"there is no node {node}, so pods that name it are scheduled"
+                self._warn(text, "missing nodes")
+        rank = (
+            text_at(spec, "priorityClassName"),
+            optional_int_at(spec, "priority"),
+            spec.get("preemptionPolicy") == "Never",
+        )
+        if rank not in answers:
+            answers[rank] = self._class_for(*rank)
+        for field in ("nodeName", "priorityClassName", "priority", "preemptionPolicy"):
+            spec.pop(field, None)
+        spec.pop("ephemeralContainers", None)  # no pod is created with them
+        chosen = {"nodeName": answers.get(node), "priorityClassName": answers[rank]}
+        spec |= {field: value for field, value in chosen.items() if value}
+        account = text_at(spec, "serviceAccountName") or text_at(spec, "serviceAccount")
+        spec["serviceAccountName"] = account or "default"  # a token volume is refused without it
+        fake = [{"key": key, "operator": "Exists"} for key in FAKE_NODE_TAINTS]
+        spec["tolerations"] = [*maps_at(spec, "tolerations"), *fake]
+        if _drop_claims(spec, claims):
+            text = f"{identity} has claims, which do not count in placement here"
+            self._warn(text, "objects with claims")
+
+    def _class_for(self, name: str, priority: int | None, never_preempts: bool) -> str:
+        """A pod's priority must come from a class, so one that is missing gets a stand-in."""
+        if name and self._has_class(name):
+            return name
+        value = max(-(2**31), min(priority or 0, _HIGHEST_USER_PRIORITY))
+        kept = f"there is no PriorityClass {name}, so its pods keep their recorded priority of"
+        overridden = self._has_default_class and (name or priority is not None)
+        if not (value or never_preempts or overridden):
+            if name:
+                self._warn(f"{kept} 0", "missing PriorityClasses")
+            return ""
+        stand_in = f"{self._stem}-priority-{value}{'-never' * never_preempts}"
+        manifest = {
+            "apiVersion": PRIORITY_CLASS[0],
+            "kind": PRIORITY_CLASS[1],
+            "metadata": {"name": stand_in},
+            "value": value,
+            "preemptionPolicy": "Never" if never_preempts else "PreemptLowerPriority",
+        }
+        if not self._make(manifest):
+            text = f"pods of priority {value} lose it, since no PriorityClass could be made for it"
+            self._warn(f"{text} (see --allow-cluster-scoped)", "lost priorities")
+            return ""
+        if name:
+            self._warn(f"{kept} {priority or 0}", "missing PriorityClasses")
+        return stand_in
+
+
+def _prepare_node(manifest: Object, original: Object) -> None:
+    """Addresses and a provider's ID would tie it to a real machine."""
+    spec = map_at(manifest, "spec")
+    manifest["spec"] = {key: spec[key] for key in ("taints", "unschedulable") if spec.get(key)}
+    status = manifest["status"]
+    if size := status.get("allocatable") or status.get("capacity"):
+        status |= {"allocatable": size, "capacity": status.get("capacity") or dict(map_at(size))}
+    if images := maps_at(original, "status", "images"):
+        status["images"] = images
+
+
+def _headless(spec: Object) -> Object:
+    """Only the selector sways placement. The rest would claim addresses, ports or a balancer."""
+    ports = [
+        {key: value for key, value in port.items() if key != "nodePort"}
+        for port in maps_at(spec, "ports")
+    ]
+    return {"clusterIP": "None", "ports": ports, "selector": spec.get("selector")}
+
+
+def _drop_claims(spec: Object, claim_templates: list[Object]) -> bool:
+    """Nothing would satisfy a claim, so each becomes an empty folder. Says if there were any."""
+    volumes = maps_at(spec, "volumes")
+    claimed = [each.get("name") for each in volumes if any(map(each.get, _CLAIMING_VOLUMES))]
+    claimed += [text_at(each, "metadata", "name") for each in claim_templates]
+    if claimed:
+        spec["volumes"] = [each for each in volumes if each.get("name") not in claimed]
+        spec["volumes"] += [{"name": name, "emptyDir": {}} for name in claimed]
+    for container in (each for key in CONTAINER_LISTS for each in maps_at(spec, key)):
+        container.pop("volumeDevices", None)
+        map_at(container, "resources").pop("claims", None)
+    return bool(spec.pop("resourceClaims", None) or claimed)

@@ -1,0 +1,97 @@
+"""Makes and removes the replay's nodes."""
+
+from collections.abc import Callable
+
+from skel.kube.fields import map_at, maps_at
+from skel.kube.identity import Identity, Object, identity_of
+from skel.kube.resources import node_allocatable
+from skel.live.client import NODES, Client
+from skel.live.replay.kubelet import Kubelet, node_conditions
+from skel.live.replay.pods import Pods
+from skel.live.replay.sender import Sender
+from skel.live.replay.stage import Stage
+from skel.sim.ledger import Ledger
+from skel.sim.result import State
+
+
+class PlannedNodes:
+    """The objects that a node's coming and going takes. A dry run needs no more than this."""
+
+    def __init__(self, sender: Sender, stage: Stage) -> None:
+        self._sender = sender
+        self._stage = stage
+        self._sizes: dict[str, Object] = {}
+
+    def apply(self, node: Object) -> bool:
+        name = identity_of(node).name
+        if name in self._sender.nodes and not node_allocatable(node):
+            node = node | {"status": self._sizes[name]}  # later versions may lack their status
+        for companion in self._stage.companions(self._stage.node(name)) if name else ():
+            self._sender.require(companion)
+        if not self._sender.send(node):
+            return False
+        self._sizes[name] = map_at(node, "status")
+        return True
+
+    def remove(self, name: str, cause: str) -> None:
+        if self._sender.nodes.pop(name, None) is None:
+            return
+        self._sender.withdraw(Identity("v1", "Node", "", name))
+        for companion in self._stage.companions(self._stage.node(name)):
+            if companion["kind"] == "Pod":
+                self._sender.store.remove(identity_of(companion))
+
+
+class LiveNodes(PlannedNodes):
+    """`pause` gives the scheduler time to learn of a change."""
+
+    def __init__(
+        self,
+        client: Client,
+        sender: Sender,
+        stage: Stage,
+        kubelet: Kubelet,
+        pods: Pods,
+        ledger: Ledger,
+        pause: Callable[[], None],
+    ) -> None:
+        super().__init__(sender, stage)
+        self._client = client
+        self._kubelet = kubelet
+        self._pods = pods
+        self._ledger = ledger
+        self._pause = pause
+
+    def apply(self, node: Object) -> bool:
+        if not super().apply(node):
+            return False
+        name = identity_of(node).name
+        host = self._stage.node(name)
+        if self._stage.is_shared and host not in self._kubelet.nodes:
+            self._declare_ready(name, host)
+        self._ledger.node_added(name, node_allocatable({"status": self._sizes[name]}))
+        return True
+
+    def remove(self, name: str, cause: str, fate: State = "interrupted") -> None:
+        if name not in self._sender.nodes:
+            return
+        self._kubelet.nodes.pop(self._stage.node(name), None)
+        residents = list(self._pods.running.get(name, {}).values())
+        super().remove(name, cause)
+        if residents:
+            self._pause()  # or their replacements could be put on the same node
+        for pod in residents:
+            if fate == "interrupted":
+                self._ledger.event(pod.record, "Interrupted", f"Node {name} {cause}")
+            self._pods.evict(pod, fate)
+        self._ledger.node_removed(name)
+
+    def _declare_ready(self, name: str, host: str) -> None:
+        """A cluster taints a new node as not ready, and may have no controller to undo that."""
+        uid = self._sender.store.made[Identity("v1", "Node", "", host)].uid
+        ours = {"metadata": {"uid": uid}}
+        status = {"status": {"conditions": node_conditions()}}
+        self._client.patch(NODES.path("", host, "status"), ours | status, "strategic-merge")
+        taints = maps_at(self._sender.nodes[name], "spec", "taints")
+        self._client.patch(NODES.path("", host), ours | {"spec": {"taints": taints}})
+        self._kubelet.nodes[host] = uid

@@ -1,0 +1,69 @@
+"""Asks the embedded scheduler where pods would fit, as an autoscaler asks its own copy of one."""
+
+from collections.abc import Iterable
+
+from skel.kube.fields import map_at
+from skel.kube.identity import Identity, Object, identity_of
+from skel.kube.selectors import string_map
+from skel.sim.ledger import Ledger
+from skel.sim.pod_templates import Templates
+from skel.sim.scheduler.cluster import Cluster
+from skel.sim.scheduler.config import SchedulerConfig
+from skel.sim.scheduler.cycle import Scheduler
+from skel.sim.scheduler.nodes import Node
+from skel.sim.scheduler.pods import Pod
+
+
+class _AnyLabel:
+    def __contains__(self, key: object) -> bool:
+        return True
+
+
+class Rehearsal:
+    """A copy of the cluster, under the server's names. `made` holds its nodes and namespaces."""
+
+    def __init__(self, config: SchedulerConfig, made: Iterable[Object]) -> None:
+        self._cluster = cluster = Cluster(0)
+        self._templates = Templates(Ledger("rehearsal", 0), _AnyLabel())
+        self._schedulers = {each.name: Scheduler(cluster, each) for each in config.profiles}
+        for obj in made:
+            if obj["kind"] == "Node":
+                self.add_node(obj)
+            elif obj["kind"] == "Namespace":
+                labels = string_map(map_at(obj, "metadata", "labels"))
+                cluster.census.label_namespace(identity_of(obj).name, labels)
+
+    def add_node(self, manifest: Object) -> str:
+        node = Node(manifest)
+        self._cluster.nodes.add(node)
+        return node.name
+
+    def remove_node(self, name: str) -> None:
+        node = self._cluster.nodes.named[name]
+        for pod in list(node.pods):
+            self._cluster.lift(pod, node)
+        self._cluster.nodes.remove(node)
+
+    def put(self, pod: Object, node: str) -> None:
+        self._cluster.put(self._read(pod), self._cluster.nodes.named[node])
+
+    def fits(self, pod: Object, node: str) -> bool:
+        read = self._read(pod)
+        passed = self._scheduler(read).filter(read.cohort).passed
+        return bool(passed[self._cluster.nodes.named[node].slot])
+
+    def place(self, pod: Object) -> str | None:
+        """Put the pod on the best node, if it fits on any."""
+        read = self._read(pod)
+        if (node := self._scheduler(read).attempt(read).node) is None:
+            return None
+        self._cluster.put(read, node)
+        return node.name
+
+    def _read(self, pod: Object) -> Pod:
+        template = self._templates.read(pod, Identity("v1", "Pod", *identity_of(pod)[2:]))
+        return Pod(self._templates.cohorts[template])
+
+    def _scheduler(self, pod: Pod) -> Scheduler:
+        first = next(iter(self._schedulers.values()))
+        return self._schedulers.get(pod.cohort.spec.scheduler, first)

@@ -1,0 +1,209 @@
+"""Tells from the objects on a server whether its controllers and scheduler have work left."""
+
+import math
+from collections.abc import Container, Iterable
+from functools import partial
+
+from skel.kube.fields import int_at, map_at, maps_at, optional_int_at, text_at
+from skel.kube.identity import Object
+from skel.live.cleanup import WORKLOADS
+from skel.live.client import PODS
+
+FOLLOWED = (PODS, *WORKLOADS)
+_OWNER_KINDS = {(each.api_version, each.kind) for each in WORKLOADS}
+
+
+def condition(obj: Object, name: str) -> Object:
+    return next((c for c in maps_at(obj, "status", "conditions") if c.get("type") == name), {})
+
+
+def is_over(pod: Object) -> bool:
+    return text_at(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def is_leaving(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def scheduler_of(pod: Object) -> str:
+    return text_at(pod, "spec", "schedulerName") or "default-scheduler"
+
+
+class Workings:
+    """The replay's pods and workloads as last seen, by uid.
+
+    `schedulers` are the names that a scheduler answers to, if that is known.
+    """
+
+    def __init__(self, schedulers: Container[str] | None = None) -> None:
+        self.objects: dict[str, Object] = {}
+        self._schedulers = schedulers
+        self._silent: set[str] = set()
+        self._children: dict[str, dict[str, Object]] = {}
+        self._awaited: dict[str, float] = {}
+        self._suspects: set[str] = set()
+        self._excused: dict[str, int] = {}
+
+    def saw(self, obj: Object) -> None:
+        uid = obj["metadata"]["uid"]
+        self._unlink(uid)
+        self.objects[uid] = obj
+        self._suspects.add(uid)
+        if owner := _owner_of(obj):
+            self._children.setdefault(owner, {})[uid] = obj
+            self._suspects.add(owner)
+        if _version(obj) >= self._awaited.get(uid, math.inf):
+            del self._awaited[uid]
+
+    def lost(self, uid: str) -> None:
+        self._unlink(uid)
+        self.objects.pop(uid, None)
+        self._awaited.pop(uid, None)
+        self._excused.pop(uid, None)
+        self._suspects.update(self._children.get(uid, ()))
+
+    def expect(self, written: Object) -> None:
+        """There is work until this version of the object, or a later one, has been seen."""
+        uid = written["metadata"]["uid"]
+        if uid not in self.objects or _version(self.objects[uid]) < _version(written):
+            self._awaited[uid] = _version(written)
+
+    def expect_change(self, uid: str) -> None:
+        self._awaited[uid] = _version(self.objects[uid]) + 1
+
+    def expect_loss(self, uid: str) -> None:
+        if uid in self.objects or uid in self._awaited:
+            self._awaited[uid] = math.inf
+
+    def excuse(self, uid: str, generation: int | None = None) -> None:
+        """Wait no more for this object, until its spec changes."""
+        known = int_at(self.objects.get(uid), "metadata", "generation", default=1)
+        self._excused[uid] = generation or known
+
+    def give_up(self) -> list[Object]:
+        """Stop waiting for all that is still undone, and give those objects."""
+        stuck = [self.objects[uid] for uid in self._suspects if uid in self.objects]
+        for obj in stuck:
+            self.excuse(obj["metadata"]["uid"])
+            if obj["kind"] == "Pod" and not obj["spec"].get("nodeName"):
+                if not condition(obj, "PodScheduled"):
+                    self._silent.add(scheduler_of(obj))
+            elif obj["kind"] != "Pod" and not any(map_at(obj, "status").values()):
+                self._silent.add(obj["kind"])
+        self._awaited.clear()
+        return stuck
+
+    def busy(self) -> bool:
+        self._suspects = {uid for uid in self._suspects if self._has_work(uid)}
+        return bool(self._awaited or self._suspects)
+
+    def _unlink(self, uid: str) -> None:
+        if (known := self.objects.get(uid)) and (owner := _owner_of(known)):
+            del self._children[owner][uid]
+            if not self._children[owner]:
+                del self._children[owner]
+            self._suspects.add(owner)
+
+    def _has_work(self, uid: str) -> bool:
+        obj = self.objects.get(uid)
+        if obj is None or obj["kind"] in self._silent:
+            return False
+        generation = int_at(obj, "metadata", "generation", default=1)
+        if self._excused.get(uid, -1) >= generation:
+            return False
+        if is_leaving(obj) or ((owner := _owner_of(obj)) and owner not in self.objects):
+            return True
+        children = self._children.get(uid, {}).values()
+        match obj["kind"]:
+            case "Pod":
+                return self._pod_has_work(obj)
+            case "CronJob":
+                return False
+            case "Job":
+                return _job_has_work(obj, children)
+        if int_at(obj, "status", "observedGeneration") < generation:
+            return True
+        if obj["kind"] == "Deployment":
+            return _deployment_has_work(obj, children)
+        return _set_has_work(obj, children)
+
+    def _pod_has_work(self, pod: Object) -> bool:
+        if is_over(pod):
+            return False
+        if pod["spec"].get("nodeName"):
+            return text_at(pod, "status", "phase") != "Running"
+        scheduler = scheduler_of(pod)
+        if pod["spec"].get("schedulingGates") or scheduler in self._silent:
+            return False
+        if self._schedulers is not None and scheduler not in self._schedulers:
+            return False
+        tried = condition(pod, "PodScheduled").get("reason") not in (None, "SchedulingGated")
+        return not tried or bool(text_at(pod, "status", "nominatedNodeName"))
+
+
+def _version(obj: Object) -> int:
+    text = text_at(obj, "metadata", "resourceVersion")
+    return int(text) if text.isdecimal() else 0
+
+
+def _owner_of(obj: Object) -> str | None:
+    for owner in maps_at(obj, "metadata", "ownerReferences"):
+        if owner.get("controller") and (owner["apiVersion"], owner["kind"]) in _OWNER_KINDS:
+            return str(owner["uid"])
+    return None
+
+
+def _active(pods: Iterable[Object]) -> list[Object]:
+    return [pod for pod in pods if not is_over(pod) and not is_leaving(pod)]
+
+
+def _deployment_has_work(deployment: Object, sets: Iterable[Object]) -> bool:
+    status = partial(int_at, deployment, "status")
+    for count in ("replicas", "readyReplicas", "availableReplicas"):
+        if status(count) != sum(int_at(each, "status", count) for each in sets):
+            return True
+    if deployment["spec"].get("paused"):
+        return False
+    if sum(int_at(each, "spec", "replicas") for each in sets) < deployment["spec"]["replicas"]:
+        return True
+    # With all its pods available, nothing keeps a rollout from its next step.
+    return status("availableReplicas") == status("replicas") > status("updatedReplicas")
+
+
+def _set_has_work(owner: Object, pods: Iterable[Object]) -> bool:
+    """For a ReplicaSet, StatefulSet or DaemonSet."""
+    status, spec, active = partial(int_at, owner, "status"), owner["spec"], _active(pods)
+    ready = sum(condition(pod, "Ready").get("status") == "True" for pod in active)
+    may_roll = ready == len(active) and text_at(spec, "updateStrategy", "type") == "RollingUpdate"
+    if owner["kind"] == "DaemonSet":
+        wanted = status("desiredNumberScheduled")
+        if wanted > len(active) or status("numberReady") < min(ready, wanted):
+            return True
+        return may_roll and status("updatedNumberScheduled") < wanted
+    if status("readyReplicas") != ready or status("replicas") != len(active):
+        return True
+    held_back = int_at(spec, "updateStrategy", "rollingUpdate", "partition")
+    if may_roll and status("updatedReplicas") < spec["replicas"] - held_back:
+        return True
+    # A StatefulSet rightly does nothing more while one of its pods is not ready.
+    held_up = owner["kind"] == "StatefulSet" and ready < len(active)
+    return not held_up and len(active) != spec["replicas"]
+
+
+def _job_has_work(job: Object, pods: Iterable[Object]) -> bool:
+    ends = ("Complete", "Failed")
+    if any(condition(job, end).get("status") == "True" for end in ends):
+        return False
+    if text_at(job, "spec", "managedBy") not in ("", "kubernetes.io/job-controller"):
+        return False
+    active, succeeded = len(_active(pods)), int_at(job, "status", "succeeded")
+    completions = optional_int_at(job, "spec", "completions")
+    succeeded = max(succeeded, sum(text_at(pod, "status", "phase") == "Succeeded" for pod in pods))
+    wanted = int_at(job, "spec", "parallelism", default=1)
+    if job["spec"].get("suspend"):
+        wanted = 0
+    elif completions is not None:
+        wanted = min(wanted, completions - succeeded)
+    elif succeeded:
+        wanted = min(wanted, active)
+    return active != max(wanted, 0)

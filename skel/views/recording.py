@@ -1,0 +1,82 @@
+"""What `skel record` says while it runs, and when it is done."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from skel.diagnostics import counted
+from skel.kube.durations import format_duration
+from skel.live.record.recorder import Listener
+from skel.live.record.session import Recording
+from skel.views.diagnostic import warn
+from skel.views.terminal import is_interactive, print_json
+from skel.views.text import printable
+
+_REPEAT_AFTER = 60
+
+
+class _Commentary(Listener):
+    """A recording must outlive its terminal, so a failure to print is passed over."""
+
+    def __init__(self, duration: int | None) -> None:
+        self._duration = duration
+        self._warned: dict[str, float] = {}
+
+    def began(self, objects: int) -> None:
+        until = "until Ctrl-C"
+        if self._duration is not None:
+            until = f"for {format_duration(self._duration)}, or {until}"
+        self._write(f"listed {counted(objects, 'object')}; recording {until}\n")
+
+    def progress(self, seconds: float, changes: int) -> None:
+        self.show(f"{format_duration(int(seconds))}, {counted(changes, 'change')} seen")
+
+    def warn(self, message: str) -> None:
+        if time.monotonic() > self._warned.get(message, 0):
+            self._warned[message] = time.monotonic() + _REPEAT_AFTER
+            self.show("")
+            with suppress(OSError):
+                warn(message)
+
+    def show(self, status: str) -> None:
+        if is_interactive(sys.stderr):
+            self._write(f"\r\x1b[K{status}")
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):
+            print(text, end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def commentary(duration: int | None) -> Iterator[Listener]:
+    listener = _Commentary(duration)
+    try:
+        yield listener
+    finally:
+        listener.show("")
+
+
+def print_recording(recording: Recording, output: str, as_json: bool) -> None:
+    if as_json:
+        return print_json({"output": output, **msgspec.structs.asdict(recording)})
+    lines = [
+        f"wrote {printable(output)}: {format_duration(recording.duration)}",
+        f"  {counted(recording.objects_at_start, 'object')} at the start, "
+        f"{counted(recording.changes, 'change')}, {counted(recording.lifecycles, 'pod lifecycle')}",
+    ]
+    if recording.owned:
+        lines.append(f"  {counted(recording.owned, 'owned object')} left out")
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def print_snapshot(counts: Mapping[str, int], output: str, as_json: bool) -> None:
+    nodes, pods = counts.get("Node", 0), counts.get("Pod", 0)
+    if as_json:
+        return print_json({"output": output, "nodes": nodes, "pods": pods})
+    print(
+        f"wrote {printable(output)}: {counted(nodes, 'node')}, {counted(pods, 'pod')}",
+        file=sys.stderr,
+    )
