@@ -4,7 +4,9 @@ The form, the format version, the order of a map's keys and the index's values a
 stored and not what it says, so they make no difference.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from skel.edit.fields import ABSENT, FieldChange, canonical, field_changes
@@ -16,6 +18,7 @@ from skel.trace.packing import pack
 from skel.trace.reader import Trace
 from skel.trace.tables import spell_run
 
+_COPY = re.compile(r"(.+)-copy-[0-9]+")
 _NAMING = (("apiVersion",), ("metadata", "name"), ("metadata", "namespace"))
 
 
@@ -104,7 +107,7 @@ class TraceDiff:
     def _find_renames(self) -> dict[Identity, Identity]:
         """Pairs what only one trace has: by content and times, then by less and less."""
         gone = [each for each in self._old if each not in self._new]
-        come = [each for each in self._new if each not in self._old]
+        come = [each for each in self._new if each not in self._old and not self._is_copy(each)]
 
         def by_content_and_time(side: Versions, each: Identity) -> Hashable:
             return _content(side, each), moments(side.of(each))
@@ -128,6 +131,16 @@ class TraceDiff:
             *pairs(by_content_and_rhythm),
         ]
         return dict(sure + [pair for pair in pairs(by_time) if self._alike(*pair)])
+
+    def _is_copy(self, identity: Identity) -> bool:
+        """Whether `clone` made it. A copy is new, however much it is like something that went."""
+        found = _COPY.fullmatch(identity.name)
+        original = identity._replace(name=found[1]) if found else None
+        return original in self._new and identity.name not in self._old_copy_names
+
+    @cached_property
+    def _old_copy_names(self) -> set[str]:
+        return {each.name for each in self._old if _COPY.fullmatch(each.name)}
 
     def _alike(self, old: Identity, new: Identity) -> bool:
         one, other = (_unnamed(s, s.of(i)[0]) for s, i in ((self._old, old), (self._new, new)))

@@ -171,3 +171,11 @@ def test_json(diff):
         "equal": False,
     }
     assert json.loads(diff(BASE, BASE, print_diff_json))["equal"]
+
+
+def test_a_clone_is_new_even_if_its_twin_went(diff):
+    before, after = (between(event(1, [web(), web(name)])) for name in ("db", "web-copy-1"))
+    assert diff(before, after).splitlines()[::2] == [
+        "- Deployment shop/db",
+        "+ Deployment shop/web-copy-1",
+    ]
