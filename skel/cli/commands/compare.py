@@ -1,0 +1,148 @@
+import json
+import sys
+from contextlib import ExitStack
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skel.cli.backend_options import Backend, Kind, backend_options
+from skel.cli.option_groups import with_groups
+from skel.cli.options import Jobs
+from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.report_files import HtmlOption, format_of, open_report
+from skel.cli.trace_arguments import open_traces, refuse_two_pipes
+from skel.diagnostics import UsageError
+
+if TYPE_CHECKING:
+    from skel.study.comparison import Comparison
+
+PANEL = "Replay"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+def _side(name: str, text: str) -> Any:
+    return typer.Option(name, metavar="FILE", help=f"{text} May repeat.")
+
+
+@with_groups(inputs=replay_inputs, backend=backend_options)
+def command(
+    first: Annotated[
+        str, typer.Argument(metavar="TRACE", help="The trace, or the first of two saved results.")
+    ],
+    inputs: ReplayInputs,
+    backend: Backend,
+    second: Annotated[
+        str | None, typer.Argument(metavar="[RESULT]", help="The second saved result.")
+    ] = None,
+    before: Annotated[
+        list[str] | None,
+        _side("--before", "As for `--after`. With none, the trace as it is."),
+    ] = None,
+    after: Annotated[
+        list[str] | None, _side("--after", "A scheduler config, a script or a node file.")
+    ] = None,
+    fail_if: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--fail-if",
+            metavar="CONDITION",
+            help="Exit 1 if this holds, as in `after.node_hours > before.node_hours`. May repeat.",
+        ),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option("--seeds", metavar="N", help="Repeat both sides, and give the spread.")
+    ] = 1,
+    report: Annotated[
+        Format, typer.Option("--format", help="Markdown fits a comment on a pull request.")
+    ] = Format.TABLE,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Save the report, as .json or .md."),
+    ] = None,
+    html: HtmlOption = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Record all verdicts, as `--html` does.")
+    ] = False,
+    explain_pods: Annotated[
+        list[str] | None,
+        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts. May repeat."),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Replay a trace before and after a change, and show what differs.
+
+    Give a trace with `--before` and `--after`, or two results that `skel replay -o` saved.
+    """
+    from skel.api.study import compare_results
+    from skel.study.gate import Gate
+    from skel.study.setting import read_settings
+    from skel.study.trial import compare_settings
+    from skel.views.html import write_comparison_page
+    from skel.views.terminal import progress_bar
+
+    sides = before or [], after or []
+    read = [first, *([] if second is None else [second]), *sides[0], *sides[1]]
+    output = None if output == "-" else output
+    live = backend.kind is not Kind.EMBEDDED
+    if backend.kind is Kind.SIMKUBE or backend.dry_run or backend.permissions["keep"]:
+        hint = "save each side with `skel replay -o`, and compare the files"
+        raise UsageError("compare takes no --backend simkube, --dry-run or --keep", hint=hint)
+    with ExitStack() as stack:
+        for name in (output, html):
+            inputs.refuse_overwriting(name, *read)
+        file, page = open_report(stack, output, ()), open_report(stack, html, [output])
+        if second is not None:
+            if any(sides) or seeds != 1 or explain_pods or live or inputs != replay_inputs():
+                hint = "to replay with them, give one trace, and --before or --after"
+                raise UsageError("two saved results take no options of a replay", hint=hint)
+            refuse_two_pipes(read)
+            comparison = compare_results(first, second, fail_if=fail_if or ())
+        else:
+            gates = [Gate(condition) for condition in fail_if or ()]
+            verdicts = explain or live or html is not None
+            options = inputs.options(*read, explain=verdicts, explain_pods=explain_pods or ())
+            settings = read_settings(sides, options, inputs.scripts, inputs.parameters)
+            if not any(sides) and settings[0].name == settings[1].name:
+                hint = "give --after with a config, script or node file, or give two saved results"
+                raise UsageError(f"there is nothing to compare {first} with", hint=hint)
+            (trace,) = stack.enter_context(open_traces(first))
+            with progress_bar("replaying") as progress:
+                # Live replays take turns, since they share a cluster or need the cores.
+                run, jobs = (backend.run, 1) if live else (None, jobs)
+                comparison = compare_settings(trace, settings, gates, seeds, jobs, progress, run)
+        if file:
+            file.write(_document(comparison, format_of(str(output), report, Format)).encode())
+        if page:
+            write_comparison_page(page, comparison, None if second else first)
+    _print(comparison, report, explain_pods or [])
+    if comparison.failed:
+        raise typer.Exit(1)
+
+
+def _document(comparison: "Comparison", form: str) -> str:
+    from skel.views.comparison_markdown import comparison_markdown
+
+    if form == Format.MARKDOWN:
+        return comparison_markdown(comparison)
+    return json.dumps(comparison.to_dict(), indent=2) + "\n"
+
+
+def _print(comparison: "Comparison", report: Format, explain_pods: list[str]) -> None:
+    from skel.views.comparison import print_comparison, print_gate_failures, print_pod_verdicts
+    from skel.views.diagnostic import warn
+
+    for warning in comparison.warnings:
+        warn(warning)
+    if report in (Format.TABLE, Format.TEXT):
+        print_pod_verdicts(comparison, explain_pods)
+        print_comparison(comparison)
+    else:
+        sys.stdout.buffer.write(_document(comparison, report).encode())
+        print_gate_failures(comparison)

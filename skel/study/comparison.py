@@ -1,0 +1,231 @@
+"""Two results side by side: what differs, and why."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skel.sim.result import PodRecord, Result, Summary
+from skel.study.figures import (
+    FIELDS,
+    Figures,
+    Range,
+    figures_of,
+    medians_of,
+    ranges_of,
+    whole_if_so,
+)
+from skel.study.gate import Gate
+from skel.study.loads import NodeLoad, Stranded, node_loads, stranded
+from skel.study.pairs import Change, Pair, Story, pair_pods, wait_of
+from skel.study.reasons import Evidence, Standing, lone_reason, reason_for, standing
+from skel.study.verdicts import VerdictReader
+
+FORMAT = 1
+
+Standings = dict[int, Standing]
+"""By the number of the pair."""
+
+Inquiry = Callable[[dict[int, Pair]], tuple[Standings, Standings]]
+"""Finds each side's standings for these pairs, where the results do not hold them."""
+
+
+class Side(Struct, frozen=True):
+    """`result` is that of the first seed, and `summaries` has one for each seed."""
+
+    name: str
+    result: Result
+    summaries: list[Summary]
+    loads: dict[str, NodeLoad]
+    stranded: Stranded | None
+
+    @classmethod
+    def of(cls, name: str, result: Result, others: Sequence[Summary] = ()) -> "Side":
+        return cls(name, result, [result.summary, *others], node_loads(result), stranded(result))
+
+    @property
+    def figures(self) -> Figures:
+        """The summary, or with several seeds the median of each of its figures."""
+        return medians_of(self.summaries)
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return ranges_of(self.summaries)
+
+
+class Spread(Struct, frozen=True):
+    """`moved` counts pods between the sides, and `moved_by_seed` between two seeds of `before`."""
+
+    seeds: list[int]
+    moved: Range
+    moved_by_seed: Range
+
+
+class Ruling(Struct, frozen=True):
+    """What a gate made of the figures. `seeds_failed` counts the seeds that fail it alone."""
+
+    condition: str
+    failed: bool
+    values: Figures
+    seeds_failed: int
+
+
+class Comparison(Struct, frozen=True):
+    before: Side
+    after: Side
+    pairs: list[Pair]
+    """Every pod of either side."""
+    spread: Spread | None = None
+    rulings: list[Ruling] = []
+
+    def __repr__(self) -> str:
+        return f"Comparison(before={self.before.name!r}, after={self.after.name!r})"
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        return {"before": self.before, "after": self.after}
+
+    @property
+    def failed(self) -> bool:
+        """Whether the condition of any gate holds."""
+        return any(ruling.failed for ruling in self.rulings)
+
+    @property
+    def difference(self) -> Figures:
+        before, after = self.before.figures, self.after.figures
+        return {name: whole_if_so(round(after[name] - before[name], 6)) for name in FIELDS}
+
+    @property
+    def within_spread(self) -> list[str]:
+        """The figures whose difference the seeds alone could have made."""
+        before, after, difference = self.before.ranges, self.after.ranges, self.difference
+        return [name for name in FIELDS if difference[name] and before[name].overlaps(after[name])]
+
+    @property
+    def changes(self) -> dict[Change, list[Pair]]:
+        found: dict[Change, list[Pair]] = {change: [] for change in Change}
+        for pair in self.pairs:
+            if pair.change:
+                found[pair.change].append(pair)
+        return {change: pairs for change, pairs in found.items() if pairs}
+
+    @property
+    def deciders(self) -> dict[str, int]:
+        """For how many pods each plugin decided, most first."""
+        return dict(Counter(pair.plugin for pair in self.pairs if pair.plugin).most_common())
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those of just one side say which."""
+        old, new = self.before.result.warnings, self.after.result.warnings
+        return [text if text in new else f"before: {text}" for text in old] + [
+            f"after: {text}" for text in new if text not in old
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The comparison as plain values, in the shape of `--format json`."""
+        lists: dict[str, list[Any]] = {"moved": [], "retimed": [], "added": [], "removed": []}
+        for pair in self.pairs:
+            if pair.change in (Change.ADDED, Change.REMOVED):
+                lists[str(pair.change)].append(_entry(pair))
+            elif pair.change:
+                lists["moved" if pair.changed_node else "retimed"].append(_entry(pair))
+        plain: dict[str, Any] = msgspec.to_builtins(
+            {
+                "format": FORMAT,
+                "names": {word: side.name for word, side in self.sides.items()},
+                "before": self.before.figures,
+                "after": self.after.figures,
+                "difference": self.difference,
+                "failed": self.failed,
+                "gates": self.rulings,
+                "spread": self.spread and self._spread_entry(self.spread),
+                "stranded": {word: side.stranded for word, side in self.sides.items()},
+                "decided_by": self.deciders,
+                "warnings": self.warnings,
+                "nodes": [
+                    {"node": name, "before": old, "after": new} for name, old, new in self.nodes()
+                ],
+            }
+        )
+        return plain | lists
+
+    def nodes(self) -> Iterator[tuple[str, NodeLoad | None, NodeLoad | None]]:
+        """Each node, with its load on either side at that side's peak."""
+        for name in self.before.loads | self.after.loads:
+            yield name, self.before.loads.get(name), self.after.loads.get(name)
+
+    def _spread_entry(self, spread: Spread) -> dict[str, Any]:
+        ranges = {word: side.ranges for word, side in self.sides.items()}
+        return msgspec.structs.asdict(spread) | ranges | {"within": self.within_spread}
+
+
+def compare_sides(
+    before: Side,
+    after: Side,
+    gates: Sequence[Gate] = (),
+    spread: Spread | None = None,
+    inquire: Inquiry | None = None,
+) -> Comparison:
+    stories = Story(before.result), Story(after.result)
+    pairs = pair_pods(*stories)
+    moved = {number: pair for number, pair in enumerate(pairs) if pair.changed_node}
+    old, new, open_questions = _saved_standings(moved)
+    if inquire and open_questions:
+        found = inquire(open_questions)
+        old, new = old | found[0], new | found[1]
+    for number, pair in enumerate(pairs):
+        if pair.before is None:
+            pair.why = lone_reason(pair.pod, stories[1], "after")
+        elif pair.after is None:
+            pair.why = lone_reason(pair.pod, stories[0], "before")
+        elif pair.change:
+            pair.plugin, pair.why = reason_for(
+                pair,
+                Evidence(pair.before, stories[0], old.get(number)),
+                Evidence(pair.after, stories[1], new.get(number)),
+            )
+    return Comparison(before, after, pairs, spread, [_ruling(g, before, after) for g in gates])
+
+
+def _saved_standings(moved: dict[int, Pair]) -> tuple[Standings, Standings, dict[int, Pair]]:
+    """What the annotations tell of each side, and the pairs of which they do not tell all."""
+    reader = VerdictReader()
+    old: Standings = {}
+    new: Standings = {}
+    open_questions = {}
+    for number, pair in moved.items():
+        assert pair.before and pair.after
+        for found, own, other in ((old, pair.before, pair.after), (new, pair.after, pair.before)):
+            if annotated := reader.read(own):
+                whole = not annotated.counts
+                found[number] = standing(annotated.verdicts, own.node, other.node, whole)
+            if other.node and (number not in found or found[number].present is None):
+                open_questions[number] = pair
+    return old, new, open_questions
+
+
+def _ruling(gate: Gate, before: Side, after: Side) -> Ruling:
+    failed = gate.holds(before.figures, after.figures)
+    seeds = zip(before.summaries, after.summaries, strict=True)
+    count = sum(gate.holds(figures_of(old), figures_of(new)) for old, new in seeds)
+    return Ruling(gate.condition, failed, gate.values(before.figures, after.figures), count)
+
+
+def _entry(pair: Pair) -> dict[str, Any]:
+    def node(pod: PodRecord | None) -> str | None:
+        return pod.node if pod else None
+
+    return {
+        "pod": pair.pod.full_name,
+        "before": node(pair.before),
+        "after": node(pair.after),
+        "why": pair.why,
+        "change": str(pair.change),
+        "plugin": pair.plugin,
+        "owner": pair.pod.owner,
+        "wait_before": wait_of(pair.before),
+        "wait_after": wait_of(pair.after),
+    }

@@ -1,0 +1,49 @@
+"""The numbers of a summary, and what several seeds make of them."""
+
+from collections.abc import Sequence
+from statistics import median_high
+
+from msgspec import Struct, structs
+
+from skel.sim.result import Number, Summary
+
+FIELDS: tuple[str, ...] = Summary.__struct_fields__
+
+Figures = dict[str, Number]
+
+
+class Range(Struct, frozen=True):
+    """One figure over several seeds. Of two middle values, `median` is the higher."""
+
+    min: Number
+    median: Number
+    max: Number
+
+    @property
+    def varies(self) -> bool:
+        return self.min != self.max
+
+    def overlaps(self, other: "Range") -> bool:
+        return self.min <= other.max and other.min <= self.max
+
+
+def whole_if_so(number: Number) -> Number:
+    """SKEL tells 1 from 1.0, and a summary's reader should not have to."""
+    return int(number) if number == int(number) else number
+
+
+def figures_of(summary: Summary) -> Figures:
+    return {name: whole_if_so(value) for name, value in structs.asdict(summary).items()}
+
+
+def range_of(values: Sequence[Number]) -> Range:
+    return Range(min(values), median_high(values), max(values))
+
+
+def ranges_of(summaries: Sequence[Summary]) -> dict[str, Range]:
+    runs = [figures_of(summary) for summary in summaries]
+    return {name: range_of([run[name] for run in runs]) for name in FIELDS}
+
+
+def medians_of(summaries: Sequence[Summary]) -> Figures:
+    return {name: found.median for name, found in ranges_of(summaries).items()}

@@ -1,0 +1,146 @@
+"""`--fail-if`: a SKEL condition over two summaries.
+
+In a script, a comparison with something absent or of another type is simply false. In a gate that
+would pass a change unseen, so a gate may compare only numbers that every summary has.
+"""
+
+from msgspec import structs
+
+from skel.diagnostics import RunError, ScriptError, Source, Span, did_you_mean
+from skel.lang import nodes
+from skel.lang.checks import branches, is_condition
+from skel.lang.parser import parse_query
+from skel.lang.script import Query
+from skel.lang.subject import Subject
+from skel.lang.values import is_number
+from skel.study.figures import FIELDS, Figures
+
+_SIDES = ("before", "after")
+_FUNCTIONS = ("min", "max", "ceil", "floor", "round", "number")
+_EXAMPLE = "write it as `after.peak_nodes_used > before.peak_nodes_used`"
+
+
+class Gate:
+    """Any fault in the condition is raised here, before anything is replayed."""
+
+    def __init__(self, condition: str) -> None:
+        self.condition = condition
+        self._source = source = Source("--fail-if", condition)
+        node = parse_query(source) if condition.strip() else None
+        if node is None:
+            raise ScriptError("--fail-if needs a condition", hint=_EXAMPLE)
+        _check_condition(node)
+        Query(source)  # its own errors should show the text as it was typed
+        self._evaluate = Query(_with_whole_numbers(source, node)).bind()
+        paths = (each for each in nodes.walk(node) if isinstance(each, nodes.Path))
+        self.fields = list(dict.fromkeys(_field(path) for path in paths if path.root is None))
+        """The side and name of each figure that it reads."""
+
+    def holds(self, before: Figures, after: Figures) -> bool:
+        try:
+            return bool(self._evaluate({"before": before, "after": after}, Subject(0)))
+        except RunError as error:
+            message = error.diagnostic.message
+            values = self.values(before, after)
+            hint = "multiply instead, as in `after.node_hours > 1.1 * before.node_hours`"
+            raise RunError(
+                message,
+                Span(self._source, 0, len(self.condition)),
+                hint if "zero" in message else error.diagnostic.hint,
+                [f"{name} is {value}" for name, value in values.items()],
+            ) from None
+
+    def values(self, before: Figures, after: Figures) -> Figures:
+        sides = {"before": before, "after": after}
+        return {f"{side}.{name}": sides[side][name] for side, name in self.fields}
+
+
+def _check_condition(node: nodes.Expression) -> None:
+    match node := nodes.ungrouped(node):
+        case nodes.And(operands=operands) | nodes.Or(operands=operands):
+            for operand in operands:
+                _check_condition(operand)
+        case nodes.Not():
+            _check_condition(node.operand)
+        case nodes.Exists():
+            _check_number(node.path)
+        case nodes.Bind():
+            _check_number(node.path)
+            if node.test:
+                _check_condition(node.test)
+        case nodes.Compare(operator="=~" | "!~"):
+            raise ScriptError("a summary holds numbers, which match no pattern", node.span)
+        case nodes.Compare(operator="in"):
+            choices = nodes.ungrouped(node.right)
+            if not isinstance(choices, nodes.ListOf):
+                raise ScriptError("`in` needs a list of numbers", choices.span)
+            for each in (node.left, *choices.items):
+                _check_number(each)
+        case nodes.Compare():
+            _check_number(node.left)
+            _check_number(node.right)
+        case nodes.Literal(value=bool()):
+            pass
+        case _:
+            _check_number(node)
+            raise ScriptError("this is a number, not a condition", node.span, _EXAMPLE)
+
+
+def _check_number(node: nodes.Expression) -> None:
+    match node := nodes.ungrouped(node):
+        case nodes.Literal(value=value) if is_number(value):
+            pass
+        case nodes.Path(root=nodes.Variable(), steps=()):
+            pass
+        case nodes.Path(root=None):
+            _field(node)
+        case nodes.Arithmetic():
+            _check_number(node.left)
+            _check_number(node.right)
+        case nodes.Call(name="if", arguments=arguments) if len(arguments) % 2:
+            for condition, value in branches(node):
+                if condition:
+                    _check_condition(condition)
+                _check_number(value)
+        case nodes.Call(name="if"):
+            raise ScriptError("in a gate, `if` needs a last value for all other cases", node.span)
+        case nodes.Call(name=name, arguments=arguments) if name in _FUNCTIONS:
+            for argument in arguments:
+                _check_number(argument)
+        case nodes.Call(name=name):
+            hint = f"it can use if, {', '.join(_FUNCTIONS)}"
+            raise ScriptError(f"a gate has no function `{name}`", node.span, hint)
+        case nodes.Duration():
+            hint = f"waits are in seconds: write {node.seconds}"
+            raise ScriptError("a summary holds plain numbers", node.span, hint)
+        case _:
+            what = "a condition" if is_condition(node) else f"`{node.span.text}`"
+            what = f"`{node.span.text}`" if isinstance(node, nodes.Literal) else what
+            raise ScriptError(f"a gate compares numbers, and {what} is not one", node.span)
+
+
+def _field(path: nodes.Path) -> tuple[str, str]:
+    words = [step.name if isinstance(step, nodes.Key) else "*" for step in path.steps]
+    side, name = words[0], ".".join(words[1:])
+    if side not in _SIDES:
+        hint = f"write `after.{side}`" if side in FIELDS else did_you_mean(side, _SIDES)
+        message = f"a gate reads `before` and `after`, not `{side}`"
+        raise ScriptError(message, path.span, hint or _EXAMPLE)
+    if name not in FIELDS:
+        hint = did_you_mean(name, FIELDS) or f"the fields are {', '.join(FIELDS)}"
+        if name.partition("-")[0] in FIELDS:
+            hint = "to subtract, put spaces around `-`"
+        message = f"no summary has a field `{name}`" if name else f"`{side}` needs a field"
+        raise ScriptError(message, path.span, hint)
+    return side, name
+
+
+def _with_whole_numbers(source: Source, node: nodes.Node) -> Source:
+    """The text with 2.0 spelt 2, as the figures are, so that `==` sees them as equal."""
+    text = source.text
+    for each in reversed(list(nodes.walk(node))):
+        if isinstance(each, nodes.Literal) and type(each.value) is float:
+            whole = each.value.is_integer() and abs(each.value) < 2**63
+            spelt = str(int(each.value)) if whole else each.span.text
+            text = text[: each.span.start] + spelt + text[each.span.end :]
+    return structs.replace(source, text=text)

@@ -1,0 +1,159 @@
+"""One run of a sweep, made of values that can be sent to another machine."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TypeVar, cast
+
+from msgspec import Struct, structs
+
+from skel import __version__
+from skel.diagnostics import SkelError, did_you_mean
+from skel.edit.rewriter import edited
+from skel.lang import nodes
+from skel.lang.script import Script
+from skel.lang.sources import read_script
+from skel.sim import engine
+from skel.sim.cluster_files import read_cluster
+from skel.sim.options import Options
+from skel.sim.pools import parse_pool
+from skel.sim.result import Summary
+from skel.sim.scheduler.config import read_scheduler_config
+from skel.study.plan import Combination, Plan
+from skel.study.setting import declared_parameters
+from skel.trace.packing import COPY_BYTES
+from skel.trace.reader import Trace, open_trace
+
+T = TypeVar("T")
+
+
+class Outcome(Struct, frozen=True):
+    """A summary, or else the error that stopped the run."""
+
+    summary: Summary | None
+    warnings: list[str] = []
+    error: str | None = None
+
+    @classmethod
+    def failure(cls, error: BaseException) -> "Outcome":
+        known = isinstance(error, SkelError)
+        text = "out of memory" if isinstance(error, MemoryError) else str(error)
+        return cls(None, [], text if known else f"{type(error).__name__}: {text}")
+
+
+class Job(NamedTuple):
+    """`id` is a digest of all that the outcome depends on."""
+
+    id: str
+    trace: Trace
+    scripts: tuple[Script, ...]
+    options: Options
+
+    def run(self, progress: engine.Progress | None = None) -> Outcome:
+        warnings: list[str] = []
+        try:
+            with edited(self.trace, self.scripts, warnings.append) as workload:
+                result = engine.replay(workload, self.options, progress)
+        except Exception as error:  # whatever it is, the other runs go on
+            return Outcome.failure(error)
+        return Outcome(result.summary, warnings + result.warnings)
+
+
+class JobMaker:
+    """Reads each input of a plan once. `tell` hears of each that cannot be read, once."""
+
+    def __init__(
+        self, plan: Plan, options: Options, stack: ExitStack, tell: Callable[[SkelError], object]
+    ) -> None:
+        self._options = options
+        self._stack = stack
+        self._tell = tell
+        self._read: dict[tuple[object, ...], tuple[Any, str] | SkelError] = {}
+        self._check_parameters(plan)
+
+    def job(self, combination: Combination, seed: int) -> Job:
+        """Raises the error of any input that cannot be read."""
+        items = {column: choice.items for column, choice in combination.choices.items()}
+        trace, trace_digest = self._once(self._trace, *items["trace"])
+        scripts = [self._script(name, combination.parameters) for name in items["scripts"]]
+        cluster, cluster_digest = self._once(_cluster, *items["nodes"])
+        config, config_digest = self._once(_config, *items["config"])
+        plain = structs.replace(
+            self._options, pools=tuple(map(parse_pool, items["pools"])), seed=seed
+        )
+        plain = structs.replace(plain, nodes_given=bool(items["nodes"]))
+        parts = [trace_digest, cluster_digest, config_digest, *(digest for _, digest in scripts)]
+        return Job(
+            _digest([__version__, plain, parts]),
+            trace,
+            tuple(script for script, _ in scripts),
+            structs.replace(plain, cluster=cluster, scheduler_config=config),
+        )
+
+    def _once(self, read: Callable[..., tuple[T, str]], *arguments: Any) -> tuple[T, str]:
+        key = read, repr(arguments)
+        if key not in self._read:
+            try:
+                self._read[key] = read(*arguments)
+            except SkelError as error:
+                self._read[key] = error
+                self._tell(error)
+        if isinstance(found := self._read[key], SkelError):
+            raise found
+        return cast(tuple[T, str], found)
+
+    def _trace(self, location: str) -> tuple[Trace, str]:
+        trace = self._stack.enter_context(open_trace(location))
+        digest, size = hashlib.sha256(), trace.frames.scanner.size
+        for at in range(0, size, COPY_BYTES):
+            digest.update(trace.frames.read_all(at, min(size, at + COPY_BYTES)))
+        return trace, digest.hexdigest()
+
+    def _script(self, name: str, parameters: dict[str, Any]) -> tuple[Script, str]:
+        declared, _ = self._once(_declared, name)
+        return self._once(_compiled, name, {k: v for k, v in parameters.items() if k in declared})
+
+    def _check_parameters(self, plan: Plan) -> None:
+        declared = set()
+        for name in (name for choice in plan.axes["scripts"] for name in choice.items):
+            try:
+                declared |= set(self._once(_declared, name)[0])
+            except SkelError:
+                return  # it may be the one that declares them
+        for name in plan.parameters:
+            if name not in declared:
+                message = f"no script of the plan has a parameter `{name}`"
+                raise plan.fault(("parameters", name), message, did_you_mean(name, declared))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _cluster(*locations: str) -> tuple[Any, str]:
+    cluster = read_cluster(locations)
+    return cluster, _digest(cluster)
+
+
+def _config(location: str | None = None) -> tuple[Any, str]:
+    config = None if location is None else read_scheduler_config(location)
+    return config, _digest(config and config.document)
+
+
+def _declared(name: str) -> tuple[list[str], str]:
+    return declared_parameters(read_script(name)), ""
+
+
+def _compiled(name: str, parameters: dict[str, Any]) -> tuple[Script, str]:
+    """Resolved here, with all that it uses and reads, and compiled where it runs."""
+    file = read_script(name)
+    Script(file, parameters)  # only a strict one reports a parameter that is missing
+    script = Script(file, parameters, lenient=True)
+    return script, _digest(_meaning(tuple(script.actions)))
+
+
+def _meaning(value: object) -> object:
+    """A syntax tree without its positions, which change with comments and with the folder."""
+    if isinstance(value, nodes.Node):
+        return type(value).__name__, _meaning(structs.astuple(value)[1:])
+    return tuple(map(_meaning, value)) if isinstance(value, tuple) else value

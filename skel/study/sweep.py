@@ -1,0 +1,165 @@
+"""Replays every combination of a plan, and ranks them."""
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+from msgspec import Struct
+
+from skel.diagnostics import SkelError
+from skel.sim.engine import Progress
+from skel.sim.options import Options
+from skel.sim.result import Number, Summary
+from skel.study.figures import figures_of, medians_of
+from skel.study.jobs import Job, JobMaker, Outcome
+from skel.study.journal import Journal
+from skel.study.plan import Combination, Plan
+from skel.study.processes import as_finished
+
+FORMAT = 1
+
+
+class Entrant(Struct):
+    """One combination, with an outcome for each seed. It has no rank if any seed failed."""
+
+    columns: dict[str, Any]
+    """The label of its choice on each axis, and under `$NAME` the value of each parameter."""
+    outcomes: dict[int, Outcome]
+    rank: int | None = None
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [each.summary for each in self.outcomes.values() if each.summary]
+
+
+class Sweep(Struct, frozen=True):
+    """`groups` are in the plan's order, and each has its best entrant first."""
+
+    groups: list[list[Entrant]]
+    rank_by: list[str]
+    group_by: list[str]
+    resumed: int
+    """How many runs an earlier sweep had finished."""
+
+    def __repr__(self) -> str:
+        return f"Sweep(runs={len(self.outcomes)}, failed={self.failed})"
+
+    @property
+    def entrants(self) -> list[Entrant]:
+        return [entrant for group in self.groups for entrant in group]
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for entrant in self.entrants for outcome in entrant.outcomes.values()]
+
+    @property
+    def failed(self) -> int:
+        return sum(outcome.summary is None for outcome in self.outcomes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """In the shape of `--format json`, which is the same wherever and whenever runs ran."""
+        runs = [
+            {
+                "rank": entrant.rank,
+                **{name: value for name, value in entrant.columns.items() if name[0] != "$"},
+                "parameters": {n[1:]: v for n, v in entrant.columns.items() if n[0] == "$"},
+                "seed": seed,
+                "summary": outcome.summary and figures_of(outcome.summary),
+                "error": outcome.error,
+                "warnings": outcome.warnings,
+            }
+            for entrant in self.entrants
+            for seed, outcome in entrant.outcomes.items()
+        ]
+        return {"format": FORMAT, "rank_by": self.rank_by, "group_by": self.group_by, "runs": runs}
+
+
+def run_sweep(
+    plan: Plan,
+    options: Options,
+    *,
+    state: str | os.PathLike[str] | None = None,
+    fresh: bool = False,
+    jobs: int | None = 1,
+    dask: str | None = None,
+    progress: Progress | None = None,
+    tell: Callable[[SkelError | str], object] = lambda news: None,
+) -> Sweep:
+    """`tell` hears at once of an input that cannot be read, whose runs then count as failed."""
+    progress = progress or (lambda done, total: None)
+    combinations = list(plan.combinations())
+    with ExitStack() as stack:
+        maker = JobMaker(plan, options, stack, tell)
+        made = [[_job(maker, each, seed) for seed in plan.seeds] for each in combinations]
+        wanted = [job for row in made for job in row if isinstance(job, Job)]
+        journal = stack.enter_context(Journal(state)) if state is not None and wanted else None
+        known = journal.begin() if journal else {}
+        known = {} if fresh else known
+        resumed = sum(job.id in known for job in wanted)
+        waiting = list({job.id: job for job in wanted if job.id not in known}.values())
+        with closing(_outcomes(waiting, jobs, dask, progress, tell)) as finished:
+            for number, outcome in finished:
+                known[waiting[number].id] = outcome
+                if journal:
+                    journal.add(waiting[number].id, outcome)
+    entrants = [
+        Entrant(
+            _columns(combination),
+            {
+                seed: known[job.id] if isinstance(job, Job) else job
+                for seed, job in zip(plan.seeds, row, strict=True)
+            },
+        )
+        for combination, row in zip(combinations, made, strict=True)
+    ]
+    return Sweep(_ranked(entrants, plan), plan.rank, plan.group_by, resumed)
+
+
+def _job(maker: JobMaker, combination: Combination, seed: int) -> Job | Outcome:
+    try:
+        return maker.job(combination, seed)
+    except SkelError as error:
+        return Outcome.failure(error)
+
+
+def _outcomes(
+    waiting: Sequence[Job],
+    jobs: int | None,
+    dask: str | None,
+    progress: Progress,
+    tell: Callable[[str], object],
+) -> Generator[tuple[int, Outcome], None, None]:
+    if dask is not None and waiting:
+        from skel.study.dask_cluster import on_dask
+
+        with closing(on_dask(waiting, dask, tell)) as remote:
+            for done, found in enumerate(remote, 1):
+                progress(done, len(waiting))
+                yield found
+        return
+    with closing(as_finished([job.run for job in waiting], jobs, progress)) as local:
+        for number, outcome in local:
+            yield number, Outcome.failure(outcome) if isinstance(outcome, Exception) else outcome
+
+
+def _columns(combination: Combination) -> dict[str, Any]:
+    labels = {column: choice.label for column, choice in combination.choices.items()}
+    return labels | {f"${name}": value for name, value in combination.parameters.items()}
+
+
+def _ranked(entrants: list[Entrant], plan: Plan) -> list[list[Entrant]]:
+    """Less is better, but for `scheduled`. Equals share a rank."""
+    groups: dict[str, list[tuple[list[Number], Entrant]]] = {}
+    for entrant in entrants:
+        group = groups.setdefault(repr([entrant.columns[name] for name in plan.group_by]), [])
+        whole = len(entrant.summaries) == len(entrant.outcomes)
+        figures = medians_of(entrant.summaries) if whole else {}
+        cost = [figures[n] * (-1 if n == "scheduled" else 1) for n in plan.rank if whole]
+        group.append((cost, entrant))
+    for group in groups.values():
+        group.sort(key=lambda pair: (not pair[0], pair[0]))
+        places: dict[tuple[Number, ...], int] = {}
+        for place, (cost, entrant) in enumerate(group, 1):
+            entrant.rank = places.setdefault(tuple(cost), place) if cost else None
+    return [[entrant for _, entrant in group] for group in groups.values()]

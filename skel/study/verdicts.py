@@ -1,0 +1,47 @@
+"""Reads the plugins' verdicts back out of the annotations that `--explain` writes."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from skel.sim.result import ANNOTATION_PREFIX, REASON_COUNTS, NodeVerdict, PodRecord
+
+_KEYS = [f"{ANNOTATION_PREFIX}{name}-result" for name in ("filter", "score", "finalscore")]
+_NOTHING = Raw(b"{}")
+_by_node = msgspec.json.Decoder(dict[str, Raw]).decode
+_texts = msgspec.json.Decoder(dict[str, str]).decode
+_numbers = msgspec.json.Decoder(dict[str, int], strict=False).decode
+
+
+class Annotated(NamedTuple):
+    verdicts: dict[str, NodeVerdict]
+    counts: dict[str, int]
+    """How many nodes gave each reason, if the verdicts are only those of a few."""
+
+
+class VerdictReader:
+    """Most verdicts recur, so each is decoded once and the same object is given again."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[bytes, ...], NodeVerdict] = {}
+
+    def read(self, pod: PodRecord) -> Annotated | None:
+        """None if the pod has no annotations, or none in the simulator's encoding."""
+        if not pod.annotations:
+            return None
+        try:
+            filters, raw, final = (_by_node(pod.annotations.get(key) or "{}") for key in _KEYS)
+            verdicts = {
+                node: self._verdict(*(part.get(node, _NOTHING) for part in (filters, raw, final)))
+                for node in filters | final
+            }
+            return Annotated(verdicts, _numbers(pod.annotations.get(REASON_COUNTS, "{}")))
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    def _verdict(self, filters: Raw, raw: Raw, final: Raw) -> NodeVerdict:
+        key = bytes(filters), bytes(raw), bytes(final)
+        if key not in self._known:
+            self._known[key] = NodeVerdict(_texts(filters), _numbers(raw), _numbers(final))
+        return self._known[key]

@@ -1,0 +1,142 @@
+"""A comparison for a terminal."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+
+from skel.diagnostics import UsageError
+from skel.study.comparison import Comparison
+from skel.study.loads import NodeLoad
+from skel.study.pairs import Change, Pair
+from skel.views import comparison_words as words
+from skel.views.replay import clipped, wrapped
+from skel.views.terminal import Paint, painter
+from skel.views.text import printable
+from skel.views.verdicts import verdict_lines
+
+_MOST_NODES = 20
+_MOST_PODS = 12
+_STYLES = {"worse": "red", "better": "green", "noise": "dim"}
+
+
+def print_comparison(comparison: Comparison) -> None:
+    width = max(60, min(shutil.get_terminal_size().columns, 100)) - 1
+    fancy = (sys.stdout.encoding or "").lower().startswith("utf")
+    print("\n".join(comparison_lines(comparison, width, painter(sys.stdout), fancy)))
+
+
+def print_gate_failures(comparison: Comparison) -> None:
+    """For when the report goes elsewhere, so that a job's log says why the job failed."""
+    if comparison.failed:
+        print("\n".join(_gates(comparison, 79, painter(sys.stderr))), file=sys.stderr)
+
+
+def print_pod_verdicts(comparison: Comparison, names: list[str]) -> None:
+    """Each named pod's verdicts, on every side that has the pod."""
+    paint = painter(sys.stdout)
+    for name in names:
+        found = {}
+        for word, side in comparison.sides.items():
+            try:
+                found[word] = side.result.pods_named(name)
+            except UsageError:
+                if word == "after" and not found:
+                    raise
+        for word, pods in found.items():
+            for pod in pods:
+                print(
+                    "\n".join(
+                        [paint(f"{word.capitalize()}:", "blue"), *verdict_lines(pod, paint), ""]
+                    )
+                )
+
+
+def comparison_lines(
+    comparison: Comparison, width: int, paint: Paint, fancy: bool = True
+) -> Iterator[str]:
+    before, after = comparison.before, comparison.after
+    yield f"{paint('before', 'bold')}  {clipped(words.side_name(before, after), width - 8)}"
+    yield f"{paint('after', 'bold')}   {clipped(words.side_name(after, before), width - 8)}"
+    for section in (
+        _summary(comparison, width, paint),
+        _nodes(comparison, width, paint, "█░" if fancy else "#."),
+        _totals(comparison, width, paint),
+        *(_pods(change, pairs, width, paint) for change, pairs in comparison.changes.items()),
+        _gates(comparison, width, paint),
+    ):
+        if lines := [line.rstrip() for line in section]:
+            yield from ("", *lines)
+
+
+def _summary(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
+    rows = list(words.summary_rows(comparison))
+    old, new, change = (max(6, *(len(row[column]) for row in rows)) + 2 for column in (1, 2, 3))
+    yield paint(f"{'':<23}{'before':>{old}}{'after':>{new}}{'change':>{change}}", "bold")
+    for row in rows:
+        difference = f"{row.change:>{change}}{' ~' * (row.tone == 'noise')}"
+        difference = paint(difference, _STYLES[row.tone]) if row.tone else difference
+        yield f"  {row.label:<21}{row.before:>{old}}{row.after:>{new}}{difference}"
+    if comparison.within_spread:
+        yield paint(f"  ~ {words.WITHIN_SPREAD}", "dim")
+    yield from (
+        paint(line, "dim") for line in wrapped(words.spread_sentence(comparison), width, "  ")
+    )
+
+
+def _nodes(comparison: Comparison, width: int, paint: Paint, blocks: str) -> Iterator[str]:
+    rows, hidden = words.node_rows(comparison, _MOST_NODES)
+    if not rows:
+        return
+    size = min(20, max(len(printable(name)) for name, _, _ in rows))
+    bar = max(0, min(10, (width - size - 40) // 4))
+
+    def side(load: NodeLoad | None) -> str:
+        cells = []
+        for resource in ("cpu", "memory"):
+            share = load.share(resource) if load else None
+            full = min(bar, max(share > 0, round(share * bar))) if share else 0
+            drawn = paint(blocks[0] * full, "blue") + paint(blocks[1] * (bar - full), "dim")
+            cells.append(
+                f"{' ' * bar if share is None else drawn}{words.percent(load, resource):>5}"
+            )
+        return f"   {cells[0]} {cells[1]}{words.pod_count(load):>5}"
+
+    heads = f"   {'cpu':<{bar + 6}}{'memory':<{bar + 5}} pods"
+    yield paint("Requests on each node at the peak" + ", most changed first" * bool(hidden), "bold")
+    yield paint(f"  {'':<{size}}{'   before':<{len(heads)}}   after", "dim")
+    yield paint(f"  {'':<{size}}{heads}{heads}", "dim")
+    for name, old, new in rows:
+        yield f"  {clipped(name, size):<{size}}{side(old)}{side(new)}"
+    if hidden:
+        yield paint(f"  ... {hidden:,} more", "dim")
+
+
+def _totals(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
+    yield from (paint(line, "bold") for line in wrapped(words.changes_sentence(comparison), width))
+    yield from wrapped(words.deciders_sentence(comparison), width)
+
+
+def _pods(change: Change, pairs: list[Pair], width: int, paint: Paint) -> Iterator[str]:
+    shown = words.most_telling(pairs, _MOST_PODS)
+    moves = [
+        " -> ".join(clipped(words.place(pod), 22) for pod in (pair.before, pair.after) if pod)
+        for pair in shown
+    ]
+    room = width - 4 - max(map(len, moves))
+    size = min(room, max(len(printable(pair.pod.full_name)) for pair in shown))
+    yield paint(words.CHANGES[change].capitalize(), "bold")
+    for pair, move, previous in zip(shown, moves, [None, *shown], strict=False):
+        yield f"  {clipped(pair.pod.full_name, size):<{size}}  {move}"
+        if pair.why != words.CHANGES[change]:
+            why = "for the same reason" if previous and previous.why == pair.why else pair.why
+            yield from (paint(line, "dim") for line in wrapped(why[:600], width, "    "))
+    if hidden := len(pairs) - len(shown):
+        yield paint(f"  ... {hidden:,} more, which --format json and --html list", "dim")
+
+
+def _gates(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
+    for ruling in comparison.rulings:
+        verdict = paint("FAILED", "red") if ruling.failed else paint("passed", "green")
+        first, *rest = wrapped(f"--fail-if {words.condition_of(ruling)}", width, " " * 8)
+        yield from (verdict + first[6:], *rest)
+        yield from wrapped(words.ruling_detail(ruling, comparison), width, " " * 8)

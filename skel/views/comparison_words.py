@@ -1,0 +1,188 @@
+"""The words and numbers of a comparison, which the terminal, Markdown and HTML all show."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from skel.diagnostics import counted
+from skel.kube.durations import format_duration
+from skel.sim.result import Number, PodRecord
+from skel.study.comparison import Comparison, Ruling, Side
+from skel.study.figures import Range
+from skel.study.loads import NodeLoad
+from skel.study.pairs import Change, Pair
+
+FIGURES = {
+    "pods": "pods",
+    "scheduled": "scheduled",
+    "unschedulable": "unschedulable",
+    "gated": "gated",
+    "interrupted": "interrupted",
+    "preempted": "preempted",
+    "peak_nodes_used": "peak nodes used",
+    "node_hours": "node hours",
+    "wait_p50": "wait, median",
+    "wait_p99": "wait, 99th percentile",
+    "cpu": "stranded CPU",
+    "memory": "stranded memory",
+}
+CHANGES = {
+    Change.BEGAN_WAITING: "began to wait",
+    Change.STOPPED_WAITING: "stopped waiting",
+    Change.MOVED: "moved",
+    Change.ADDED: "only after",
+    Change.REMOVED: "only before",
+}
+WITHIN_SPREAD = "within the spread of the seeds"
+
+NodeRow = tuple[str, NodeLoad | None, NodeLoad | None]
+
+
+class Row(NamedTuple):
+    """One figure. `tone` is `worse`, `better`, `noise` or empty."""
+
+    name: str
+    before: str
+    after: str
+    change: str
+    tone: str
+
+    @property
+    def label(self) -> str:
+        return FIGURES[self.name]
+
+
+def figure(name: str, value: Number) -> str:
+    if name.startswith("wait_"):
+        return format_duration(round(value)) if value >= 10 else f"{value:.3g}s"
+    if name == "memory":
+        return byte_size(value)
+    if value == int(value):
+        return f"{int(value):,}"
+    return f"{value:.2g}" if value < 0.1 else f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def byte_size(size: Number) -> str:
+    for power, unit in ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")):
+        if size >= 1 << power:
+            return f"{size / (1 << power):,.1f}".removesuffix(".0") + unit
+    return str(round(size))
+
+
+def ranged(name: str, found: Range) -> str:
+    """The median, and after it the extremes if they differ."""
+    low, median, high = (figure(name, each) for each in (found.min, found.median, found.max))
+    return median if low == high else f"{median} ({low}..{high})"
+
+
+def summary_rows(comparison: Comparison) -> Iterator[Row]:
+    before, after = comparison.before, comparison.after
+    old, new, noisy = before.ranges, after.ranges, comparison.within_spread
+    for name, difference in comparison.difference.items():
+        tone = "noise" if name in noisy else _tone(name, difference, comparison.difference["pods"])
+        change = _signed(name, difference)
+        yield Row(name, ranged(name, old[name]), ranged(name, new[name]), change, tone)
+    if before.stranded and after.stranded:
+        for name in ("cpu", "memory"):
+            was, now = getattr(before.stranded, name), getattr(after.stranded, name)
+            difference = round(now - was, 3)
+            change, tone = _signed(name, difference), _tone(name, difference, 0)
+            yield Row(name, figure(name, was), figure(name, now), change, tone)
+
+
+def _signed(name: str, difference: Number) -> str:
+    return f"{'+' if difference > 0 else '-'}{figure(name, abs(difference))}" if difference else ""
+
+
+def _tone(name: str, difference: Number, more_pods: Number) -> str:
+    if not difference or name == "pods" or (name == "scheduled" and more_pods):
+        return ""
+    return "better" if (difference > 0) == (name == "scheduled") else "worse"
+
+
+def side_name(side: Side, other: Side) -> str:
+    backend = side.result.backend
+    return side.name if backend == other.result.backend else f"{side.name} ({backend})"
+
+
+def changes_sentence(comparison: Comparison) -> str:
+    parts = [f"{len(pairs):,} {CHANGES[change]}" for change, pairs in comparison.changes.items()]
+    if not parts:
+        return "No pod moved, began to wait or stopped waiting."
+    return f"Of {counted(len(comparison.pairs), 'pod')}: {', '.join(parts)}."
+
+
+def deciders_sentence(comparison: Comparison) -> str:
+    parts = [f"{plugin} ({count:,})" for plugin, count in comparison.deciders.items()]
+    return f"Decided by {', '.join(parts[:12])}." if parts else ""
+
+
+def spread_sentence(comparison: Comparison) -> str:
+    if (spread := comparison.spread) is None:
+        return ""
+    moved, noise = (ranged("pods", each) for each in (spread.moved, spread.moved_by_seed))
+    return (
+        f"The summary gives the median and range of {len(spread.seeds):,} seeds; all else is of "
+        f"seed {spread.seeds[0]}. Pods on another node: {moved} by the change, and {noise} by "
+        "another seed alone."
+    )
+
+
+def ruling_detail(ruling: Ruling, comparison: Comparison) -> str:
+    parts = [f"{name} is {value}" for name, value in ruling.values.items()]
+    if comparison.spread:
+        parts.append(f"it holds for {ruling.seeds_failed} of {len(comparison.spread.seeds)} seeds")
+    return ", ".join(parts)
+
+
+def condition_of(ruling: Ruling) -> str:
+    return " ".join(ruling.condition.split())
+
+
+def place(pod: PodRecord | None) -> str:
+    return "-" if pod is None else pod.node or "waiting"
+
+
+def most_telling(pairs: list[Pair], most: int) -> list[Pair]:
+    """If there are too many, those that wait come first, and each owner has its turn."""
+    if len(pairs) <= most:
+        return pairs
+    seen: dict[tuple[object, ...], int] = {}
+
+    def turn(pair: Pair) -> tuple[bool, int]:
+        kind = pair.pod.namespace, pair.pod.owner, pair.plugin, pair.pod.node is None
+        seen[kind] = seen.get(kind, 0) + 1
+        return pair.pod.node is not None, seen[kind]
+
+    return sorted(pairs, key=turn)[:most]
+
+
+def node_rows(comparison: Comparison, most: int) -> tuple[list[NodeRow], int]:
+    """The nodes to show, which are those that changed most, and how many are left out."""
+
+    def shift(row: NodeRow) -> float:
+        old, new = ([_share(load, name) for name in ("cpu", "memory")] for load in row[1:])
+        return sum(abs(was - now) for was, now in zip(old, new, strict=True))
+
+    rows = sorted(comparison.nodes(), key=lambda row: natural_order(row[0]))
+    if len(rows) <= most:
+        return rows, 0
+    return sorted(rows, key=shift, reverse=True)[:most], len(rows) - most
+
+
+def natural_order(name: str) -> str:
+    """A key that puts node-2 before node-10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
+
+
+def _share(load: NodeLoad | None, resource: str) -> float:
+    return (load.share(resource) or 0) if load else 0
+
+
+def percent(load: NodeLoad | None, resource: str) -> str:
+    share = load.share(resource) if load else None
+    return "-" if share is None else f"{int(share * 100 + 0.5)}%"
+
+
+def pod_count(load: NodeLoad | None) -> str:
+    return "-" if load is None else figure("pods", load.requested.get("pods", 0))

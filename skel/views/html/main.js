@@ -1,0 +1,5 @@
+byId("drawn").hidden = false;
+showCharts();
+showNodes();
+showPods();
+byId("status").remove();

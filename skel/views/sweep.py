@@ -1,0 +1,118 @@
+"""A sweep's ranking, as tables for a terminal or as CSV."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from skel.diagnostics import counted
+from skel.study.figures import FIELDS, figures_of, ranges_of
+from skel.study.sweep import Entrant, Sweep
+from skel.views.comparison_words import ranged
+from skel.views.csv import write_csv
+from skel.views.replay import clipped, wrapped
+from skel.views.table import column_widths, row_line, table_width
+from skel.views.terminal import Paint
+from skel.views.values import on_one_line
+
+_HEADINGS = {"peak_nodes_used": "peak nodes", "unschedulable": "unsched."}
+_ALSO_SHOWN = ("unschedulable", "peak_nodes_used", "node_hours", "wait_p99", "pods")
+_NARROWEST_LABEL = 14
+_MOST_WARNINGS = 10
+
+
+def write_sweep_csv(stream: TextIO, sweep: Sweep) -> None:
+    """A row for each run. Its rank is that of its combination."""
+    rows = (
+        [
+            entrant.rank,
+            *entrant.columns.values(),
+            seed,
+            *(figures_of(outcome.summary).values() if outcome.summary else [None] * len(FIELDS)),
+            outcome.error,
+        ]
+        for entrant in sweep.entrants
+        for seed, outcome in entrant.outcomes.items()
+    )
+    write_csv(stream, ["rank", *sweep.entrants[0].columns, "seed", *FIELDS, "error"], rows)
+
+
+def sweep_warnings(sweep: Sweep) -> Iterator[str]:
+    counts = Counter(text for outcome in sweep.outcomes for text in outcome.warnings)
+    for text, count in counts.most_common(_MOST_WARNINGS):
+        yield f"{text} (in {counted(count, 'run')})"
+    if len(counts) > _MOST_WARNINGS:
+        yield f"and {len(counts) - _MOST_WARNINGS:,} more, which --format json lists"
+
+
+def sweep_lines(sweep: Sweep, width: int, paint: Paint) -> Iterator[str]:
+    entrants = sweep.entrants
+    varied = [n for n in entrants[0].columns if len({repr(e.columns[n]) for e in entrants}) > 1]
+    labels = [name for name in varied if name not in sweep.group_by]
+    fields = list(dict.fromkeys([*sweep.rank_by, *_ALSO_SHOWN]))
+    header = ["rank", *labels, *(_HEADINGS.get(name, name.replace("_", " ")) for name in fields)]
+    rows = {id(entrant): _row(entrant, labels, fields) for entrant in entrants}
+    widths = _fitted(column_widths([header, *rows.values()]), len(labels), sweep, width)
+    numbers = (0, *range(1 + len(labels), len(widths)))
+
+    def line(cells: list[str]) -> str:
+        return row_line(list(map(clipped, cells, widths)), widths, numbers)
+
+    seeds = len(entrants[0].outcomes)
+    title = f"{counted(len(sweep.outcomes), 'run')}, ranked by {', then '.join(sweep.rank_by)}."
+    title += f" Each figure is the median and range of {seeds:,} seeds." * (seeds > 1)
+    yield from wrapped(title, width)
+    for group in sweep.groups:
+        yield ""
+        heading = _description(group[0], [name for name in varied if name in sweep.group_by])
+        yield from (paint(text, "bold") for text in wrapped(heading, width))
+        yield paint(line(header), "dim")
+        for entrant in group:
+            text = line(rows[id(entrant)])
+            style = {1: "green", None: "red"}.get(entrant.rank)
+            yield paint(text, style) if style else text
+    yield from _failures(entrants, varied, width, paint)
+
+
+def _label(value: Any) -> str:
+    return value if isinstance(value, str) else on_one_line(value)
+
+
+def _description(entrant: Entrant, names: list[str]) -> str:
+    return ", ".join(f"{name} = {_label(entrant.columns[name])}" for name in names)
+
+
+def _row(entrant: Entrant, labels: list[str], fields: list[str]) -> list[str]:
+    ranges = ranges_of(entrant.summaries) if entrant.summaries else {}
+    return [
+        str(entrant.rank or "failed"),
+        *(clipped(_label(entrant.columns[name]), 48) for name in labels),
+        *(ranged(name, ranges[name]) if ranges else "-" for name in fields),
+    ]
+
+
+def _fitted(widths: list[int], labels: int, sweep: Sweep, width: int) -> list[int]:
+    """Figures that do not rank go first, and then the labels are shortened."""
+    while table_width(widths) > width and len(widths) > 1 + labels + len(set(sweep.rank_by)):
+        widths.pop()
+    while table_width(widths) > width and labels:
+        widest = max(range(1, 1 + labels), key=widths.__getitem__)
+        if widths[widest] <= _NARROWEST_LABEL:
+            break
+        widths[widest] -= 1
+    return widths
+
+
+def _failures(
+    entrants: list[Entrant], varied: list[str], width: int, paint: Paint
+) -> Iterator[str]:
+    failed: dict[str, list[Entrant]] = {}
+    for entrant in entrants:
+        for outcome in entrant.outcomes.values():
+            if outcome.error is not None:
+                failed.setdefault(outcome.error, []).append(entrant)
+    for error, runs in failed.items():
+        common = [n for n in varied if all(e.columns[n] == runs[0].columns[n] for e in runs)]
+        title = f"{counted(len(runs), 'run')} failed"
+        title += f", with {_description(runs[0], common)}" * bool(common)
+        yield from ("", *(paint(text, "red") for text in wrapped(title, width)))
+        yield from wrapped(error, width, "  ")
