@@ -12,7 +12,7 @@ from skel.trace.reader import Trace
 from skel.trace.storage import Location
 
 
-def lint(
+def check(
     *targets: Target,
     select: str | Iterable[str] = (),
     ignore: str | Iterable[str] = (),

@@ -41,15 +41,14 @@ class Problem(NamedTuple):
 
 def path_text(path: Iterable[str | int]) -> str:
     """A location as a script spells it: `spec.containers[0].resources.limits."nvidia.com/gpu"`."""
-    steps = (
-        f"[{step}]"
-        if isinstance(step, int)
-        else f".{step}"
-        if _BARE_KEY.fullmatch(step)
-        else f'."{step}"'
-        for step in path
-    )
-    return "".join(steps).removeprefix(".")
+    return "".join(map(_step_text, path)).removeprefix(".")
+
+
+def _step_text(step: str | int) -> str:
+    if isinstance(step, int):
+        return f"[{step}]"
+    quote = "" if _BARE_KEY.fullmatch(step) else "'" if '"' in step else '"'
+    return f".{quote}{step}{quote}"
 
 
 def shown(value: object) -> str:

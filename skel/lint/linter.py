@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -164,6 +164,7 @@ class _Linter:
         try:
             if isinstance(target, Trace):
                 return self._trace(target, plan)
+            version = _version_of(target)
             with open_input(target) as file:
                 kind = kind_of(name, file.peek(_HEAD_BYTES))  # type: ignore[attr-defined]
                 report = self._file(file, name, kind, plan)
@@ -171,7 +172,7 @@ class _Linter:
             return _unreadable(name, _UNREADABLE[kind].about(), error, plan)
         if not any(map(self._is_mended, report.findings)):
             return report
-        return self._mend(target, report, kind, plan)
+        return self._mend(target, version, report, kind, plan)
 
     def _file(self, file: BinaryIO, name: str, kind: FileKind, plan: _Plan) -> FileReport:
         if kind is FileKind.TRACE:
@@ -208,7 +209,7 @@ class _Linter:
         return wanted and finding.fix is not None
 
     def _mend(
-        self, location: Location, before: FileReport, kind: FileKind, plan: _Plan
+        self, location: Location, version: object, before: FileReport, kind: FileKind, plan: _Plan
     ) -> FileReport:
         if kind is FileKind.SCRIPT:
             path = local_path(location)
@@ -221,9 +222,11 @@ class _Linter:
             mend_text(path, fixes)
         else:
             with in_place(location, self.options.history_limit) as change:
-                # Another writer may have changed the file before we held its lock.
                 trace = change.open()
-                mended = list(filter(self._is_mended, self._trace(trace, plan).findings))
+                # Another writer may have changed the file before we held its lock.
+                if version is None or version != _version_of(location):
+                    before = self._trace(trace, plan)
+                mended = list(filter(self._is_mended, before.findings))
                 if mended:
                     mend_trace(change, trace, mended, self.options.progress)
             if self.options.on_change:
@@ -238,6 +241,14 @@ def _unreadable(name: str, rule: About, error: InputError, plan: _Plan) -> FileR
     message = str(structs.replace(found, hint=None))
     finding = Finding(rule.code, rule.name, Severity.ERROR, name, message, found.hint)
     return FileReport(name, [finding] if rule.code in plan.codes else [], plan.strict)
+
+
+def _version_of(location: Location) -> object:
+    """A value that changes whenever a local file does."""
+    with suppress(OSError):
+        found = os.stat(local_path(location) or "")
+        return found.st_ino, found.st_size, found.st_ctime_ns
+    return None
 
 
 def _is_standard(target: Target) -> bool:

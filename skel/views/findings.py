@@ -14,7 +14,7 @@ from skel.views.terminal import Paint, painter
 from skel.views.text import printable
 
 _WIDTH = 80
-_SCREEN = 22
+_SCREEN = 19  # of 24 lines, with room for the command, the totals and the prompt
 _FEW = 24
 _MOST_EXAMPLES = 5
 

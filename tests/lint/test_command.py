@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from skel.api.lint import lint
+from skel import check
 from skel.diagnostics import InputError, UsageError
 from skel.lint.rule import all_rules, rules_of
 from skel.trace.reader import open_trace
@@ -36,7 +36,7 @@ def write(folder, files):
 
 
 def codes(*targets, **options):
-    return [finding.code for finding in lint(*targets, **options).findings]
+    return [finding.code for finding in check(*targets, **options).findings]
 
 
 def test_exit_codes():
@@ -79,7 +79,7 @@ def test_json_and_a_file_that_is_no_trace(folder):
 
 def test_sarif(folder, capsys):
     write(folder, {"a b.skel": "remove(spec.replcias);"})
-    finding_formats.print_sarif(lint("a b.skel", folder / "odd.mp"))
+    finding_formats.print_sarif(check("a b.skel", folder / "odd.mp"))
     log = json.loads(capsys.readouterr().out)
     (run,) = log["runs"]
     rules = run["tool"]["driver"]["rules"]
@@ -94,7 +94,7 @@ def test_sarif(folder, capsys):
 def test_text_from_a_trace_stays_text(folder, capsys):
     name = "a\n::error::b\x1b[2J%0A"
     save_trace(folder / "x,y:.mp", at_start(web(small_spec(serviceAccountName=name), name=name)))
-    report = lint("x,y:.mp")
+    report = check("x,y:.mp")
     finding_formats.print_github(report)
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) == len(report.findings)
@@ -108,7 +108,7 @@ def test_no_format_shows_a_secret(folder, capsys):
     objects = [make.with_env("DB_PASSWORD", HUNTER), {**make.SECRET, "data": {"k": HUNTER}}]
     save_trace(folder / "t.mp", at_start(*objects))
     write(folder, {"broken.yaml": f"version: 2\nevents: [{{password: {HUNTER}: x}}]"})
-    report = lint("t.mp", "broken.yaml")
+    report = check("t.mp", "broken.yaml")
     for show in (
         print_text,
         *(
@@ -134,11 +134,11 @@ def test_a_large_trace_fits_one_screen(folder, capsys):
             )
             for n in range(100)
         )
-        report = lint(save_trace(folder / "large.mp", trace_of(*events)).name)
+        report = check(save_trace(folder / "large.mp", trace_of(*events)).name)
         print_text(report)
         lines = capsys.readouterr().out.splitlines()
         assert len(report.findings) >= 400
-        assert len(lines) <= 23
+        assert len(lines) <= 20
         assert max(map(len, lines)) <= 80
         assert all(any(each.code in line for line in lines) for each in report.findings)
 
@@ -151,8 +151,8 @@ def test_a_folder_gives_our_suffixes_but_nothing_hidden_or_ignored(folder, repos
     write(folder / "top", {".gitignore": "build/\n", "deep/.gitignore": "*.mp\n!kept.mp\n"})
     if repository:
         subprocess.run(["git", "init", "-q"], check=True)
-    assert [file.file for file in lint("top", "top/a.skel").files] == [f"top/{n}" for n in taken]
-    assert [file.file for file in lint("top/build").files] == ["top/build/g.mp"]
+    assert [file.file for file in check("top", "top/a.skel").files] == [f"top/{n}" for n in taken]
+    assert [file.file for file in check("top/build").files] == ["top/build/g.mp"]
 
 
 def test_other_names_go_by_content(folder):
@@ -181,13 +181,13 @@ CONFIGS = {
 def test_tracer_configs(folder, rule):
     fires, passes = (f"# config: mine\ntrackedObjects:\n{line}\n" for line in CONFIGS[rule])
     write(folder, {"fires.yaml": fires, "passes.yml": passes})
-    (found,) = lint("fires.yaml", "passes.yml").findings
+    (found,) = check("fires.yaml", "passes.yml").findings
     assert (found.file, found.name, found.severity, found.line) == ("fires.yaml", rule, "error", 3)
 
 
 def test_only_sk_tracer_cannot_track_a_config_map(folder):
     write(folder, {"c.yaml": "trackedObjects: {v1.ConfigMap: {}}", "d.yaml": "trackedObjects: {"})
-    assert [lint("c.yaml", simkube=simkube).failed for simkube in (False, True)] == [False, True]
+    assert [check("c.yaml", simkube=simkube).failed for simkube in (False, True)] == [False, True]
     assert codes("d.yaml") == ["E0600"]
 
 
@@ -199,7 +199,7 @@ def test_select_and_ignore(folder):
     write(folder, {"empty.mp": ""})
     assert codes("empty.mp", select="W0000") == ["E0100"]
     with pytest.raises(UsageError, match="did you mean `W0000`"):
-        lint("bad.mp", ignore="E0000")
+        check("bad.mp", ignore="E0000")
 
 
 def test_settings(folder):
@@ -210,15 +210,15 @@ def test_settings(folder):
     write(folder, {"skel.toml": settings + '\n[lint.per-file-ignores]\n"odd.mp" = ["W", "E04"]'})
     write(folder, {"sub/pyproject.toml": '[tool.skel.lint]\nselect = ["E0002"]'})
     save_trace(folder / "sub" / "bad.mp", BAD)
-    found = {file.file: sorted(each.code for each in file.findings) for file in lint(".").files}
+    found = {file.file: sorted(each.code for each in file.findings) for file in check(".").files}
     assert found == {
         "bad.mp": ["E0402", "W0000"],
         "odd.mp": [],
         "team.skel": [],
         "sub/bad.mp": ["E0002"],
     }
-    assert lint("bad.mp", ignore="E0402").failed
-    assert not lint("bad.mp", ignore="E0402", strict=False).failed
+    assert check("bad.mp", ignore="E0402").failed
+    assert not check("bad.mp", ignore="E0402", strict=False).failed
     assert codes("bad.mp", select="E0002", ignore="E0402") == ["E0002"]
     assert codes("bad.mp", config="sub/pyproject.toml") == ["E0002"]
 
@@ -236,7 +236,7 @@ def test_settings(folder):
 def test_bad_settings(folder, text, expected):
     write(folder, {"skel.toml": text})
     with pytest.raises(InputError, match=expected):
-        lint("good.mp")
+        check("good.mp")
 
 
 def test_validate_prints_a_script_that_apply_runs(folder):
@@ -265,7 +265,7 @@ def test_fix_keeps_the_form_and_the_old_version(folder):
 
 
 def test_unsafe_fixes_drop_references(folder):
-    report = lint("bad.mp", unsafe_fixes=True)
+    report = check("bad.mp", unsafe_fixes=True)
     assert (report.fixed, report.findings) == (2, [])
     pod = load_trace(folder / "bad.mp")["events"][0]["applied_objs"][0]["spec"]["template"]["spec"]
     assert pod["containers"][0]["env"] == [{"name": "A", "value": "1"}]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skel.api.lint import lint
+from skel import check
 from skel.diagnostics import Source
 from skel.lint.rule import rules_of
 from tests.lint import trace_cases as make
@@ -141,8 +141,8 @@ FOR_SIMKUBE = {
 }
 
 
-def check(text, **options):
-    return lint(Source("s.skel", text), **options).findings
+def findings_of(text, **options):
+    return check(Source("s.skel", text), **options).findings
 
 
 def test_every_rule_has_cases():
@@ -155,20 +155,20 @@ def test_every_rule_has_cases():
     ("name", "text", "expected"), [(n, *case) for n in CASES for case in CASES[n][0].items()]
 )
 def test_a_rule_fires_by_itself(name, text, expected):
-    (found,) = check(text)
+    (found,) = findings_of(text)
     assert found.name == name
     assert expected in f"{found.message}; {found.hint}"
 
 
 @pytest.mark.parametrize("text", [text for _, misses in CASES.values() for text in misses])
 def test_a_near_miss_is_clean(text):
-    assert check(text) == []
+    assert findings_of(text) == []
 
 
 @pytest.mark.parametrize(("name", "text"), [(n, t) for n in FOR_SIMKUBE for t in FOR_SIMKUBE[n]])
 def test_what_simkubes_engine_cannot_run(name, text):
-    assert check(text, select="K") == []
-    assert [(f.name, f.severity) for f in check(text, select="K", simkube=True)] == [
+    assert findings_of(text, select="K") == []
+    assert [(f.name, f.severity) for f in findings_of(text, select="K", simkube=True)] == [
         (name, "error")
     ]
 
@@ -176,20 +176,20 @@ def test_what_simkubes_engine_cannot_run(name, text):
 def test_scripts_that_simkubes_engine_ran_are_not_held_against_it():
     cases = json.loads(real_data("conformance/cases.json").read_text())
     for case in cases["cases"] if isinstance(cases, dict) else cases:
-        found = check(case["script"].replace("\r", ""), simkube=True)
+        found = findings_of(case["script"].replace("\r", ""), simkube=True)
         if case["origin"] == "simkube-2.7":
             assert [each for each in found if each.severity == "error"] == [], case["name"]
 
 
 def test_each_statement_shows_its_own_static_error():
-    found = check("remove($a);\nremove(status);\n  shift(5);")
+    found = findings_of("remove($a);\nremove(status);\n  shift(5);")
     assert [(each.line, each.column) for each in found] == [(1, 8), (3, 9)]
 
 
 def test_a_comment_silences_one_rule_on_one_line():
     line = "remove(@t > 5, spec.replcias);"
     text = f"{line} # skel: ignore[W0501]\n# skel: ignore[bare_time]\n\n{line}\n{line}"
-    found = [(each.line, each.code) for each in check(text)]
+    found = [(each.line, each.code) for each in findings_of(text)]
     assert found == [(1, "W0504"), (4, "W0501"), (5, "W0504"), (5, "W0501")]
 
 
@@ -204,17 +204,17 @@ def trace(tmp_path):
 def test_against_finds_the_statements_that_select_nothing(trace):
     text = 'remove(kind == "Job", status);\nmodify(kind == "Deployment", kind = "Job");\n'
     text += 'remove(kind == "Job", status);\nassert(false, "is no concern here");'
-    assert [(each.name, each.line) for each in check(text, against=trace)] == [
+    assert [(each.name, each.line) for each in findings_of(text, against=trace)] == [
         ("selects_nothing", 1)
     ]
 
 
 def test_against_reports_a_run_that_stops_or_cannot_start(trace):
-    (found,) = check("modify(spec.replicas = 1 / 0);", against=trace)
+    (found,) = findings_of("modify(spec.replicas = 1 / 0);", against=trace)
     assert (found.severity, found.line) == ("error", 1)
     text = "param($name); delete(metadata.name == $name);"
-    assert "--set name=" in check(text, against=trace)[0].hint
-    assert check(text, against=trace, parameters={"name": "web"}) == []
+    assert "--set name=" in findings_of(text, against=trace)[0].hint
+    assert findings_of(text, against=trace, parameters={"name": "web"}) == []
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_against_reports_a_run_that_stops_or_cannot_start(trace):
     ],
 )
 def test_editing_a_custom_template_that_has_lifecycles(trace, text, fires):
-    found = check(f'modify(metadata.labels.a = "b");\n{text}', against=trace)
+    found = findings_of(f'modify(metadata.labels.a = "b");\n{text}', against=trace)
     assert [(each.name, each.line) for each in found] == [("custom_template_edited", 2)] * fires
 
 
@@ -238,14 +238,14 @@ def test_a_fix_changes_only_its_own_characters(tmp_path, encoding):
     )
     path = tmp_path / "s.skel"
     path.write_bytes(text.encode(encoding))
-    assert lint(path, fix=True).fixed == 1
+    assert check(path, fix=True).fixed == 1
     text = text.replace("spec.metadata", "metadata", 1)
     assert path.read_bytes() == text.encode(encoding)
-    assert [each.line for each in lint(path, unsafe_fixes=True).findings] == [3]
+    assert [each.line for each in check(path, unsafe_fixes=True).findings] == [3]
     assert path.read_bytes() == text.replace("5", "5s").encode(encoding)
 
 
 def test_our_own_examples_and_standard_library_are_clean():
-    report = lint(EXAMPLES, ROOT / "stdlib")
+    report = check(EXAMPLES, ROOT / "stdlib")
     assert len(report.files) >= 10
     assert report.findings == []

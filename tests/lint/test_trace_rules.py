@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from skel.api.lint import fix_script, lint
+from skel import check, fix_script
 from skel.edit.rewriter import rewrite
 from skel.lang.script import compile_script
 from skel.lint.rule import rules_of
@@ -24,15 +24,15 @@ def cases(side):
 
 
 @pytest.fixture
-def check(tmp_path):
-    return lambda trace, **options: lint(save_trace(tmp_path / "t.mp", trace), **options).findings
+def findings_of(tmp_path):
+    return lambda trace, **options: check(save_trace(tmp_path / "t.mp", trace), **options).findings
 
 
 def mended(path, findings):
     """The path of the trace after the generated script, which must itself be faultless."""
     script = path.with_suffix(".skel")
     script.write_text(fix_script(findings))
-    assert lint(script).findings == [], script.read_text()
+    assert check(script).findings == [], script.read_text()
     with open_trace(path) as trace, path.with_name("mended.mp").open("w+b") as file:
         rewrite(compile_script(script.read_text()), trace, file)
     return path.with_name("mended.mp")
@@ -42,8 +42,8 @@ def assert_converges(path):
     def tally(findings):
         return Counter((each.code, each.object) for each in findings)
 
-    before = lint(path).findings
-    after = lint(mended(path, before)).findings
+    before = check(path).findings
+    after = check(mended(path, before)).findings
     assert [each for each in after if each.fix] == []
     assert not tally(after) - tally(each for each in before if not each.fix)
 
@@ -54,8 +54,8 @@ def test_every_rule_has_cases():
 
 
 @pytest.mark.parametrize(("name", "trace"), cases(0))
-def test_a_rule_fires_by_itself_and_its_fix_converges(check, tmp_path, name, trace):
-    findings = check(trace)
+def test_a_rule_fires_by_itself_and_its_fix_converges(findings_of, tmp_path, name, trace):
+    findings = findings_of(trace)
     assert {each.name for each in findings} == {name}
     assert HUNTER not in repr(findings)
     if any(each.fix for each in findings):
@@ -63,12 +63,12 @@ def test_a_rule_fires_by_itself_and_its_fix_converges(check, tmp_path, name, tra
 
 
 @pytest.mark.parametrize(("name", "trace"), cases(1))
-def test_a_near_miss_is_clean(check, name, trace):
-    assert check(trace) == []
+def test_a_near_miss_is_clean(findings_of, name, trace):
+    assert findings_of(trace) == []
 
 
-def test_a_rule_says_that_it_has_a_fix_exactly_if_it_gives_one(check):
-    fixing = {name for name in CASES if any(f.fix for t in CASES[name][0] for f in check(t))}
+def test_a_rule_says_that_it_has_a_fix_exactly_if_it_gives_one(findings_of):
+    fixing = {name for name in CASES if any(f.fix for t in CASES[name][0] for f in findings_of(t))}
     assert fixing == {rule.about().name for rule in rules_of("traces") if rule.remedy}
 
 
@@ -90,7 +90,7 @@ def test_real_traces_converge(tmp_path):
 
 @pytest.mark.parametrize("name", ["bare-pods", "cronjob", "dsb-scaling"])
 def test_traces_that_run_in_simkube_pass(name):
-    assert not lint(real_data(f"traces/{name}.sktrace"), simkube=True, strict=True).failed
+    assert not check(real_data(f"traces/{name}.sktrace"), simkube=True, strict=True).failed
 
 
 def test_the_script_leaves_alone_what_was_not_found(tmp_path):
@@ -111,7 +111,7 @@ def test_the_script_leaves_alone_what_was_not_found(tmp_path):
         "events.0.applied_objs.0.spec.template.spec.containers.0.env",
         [{"name": "A", "value": "1"}],
     )
-    assert load_trace(mended(path, lint(path).findings)) == expected
+    assert load_trace(mended(path, check(path).findings)) == expected
 
 
 @pytest.mark.parametrize("text", ['a"); delete(*); #', "a'\"\\", "a\r\n\x1b[2J", "{0} PODSPEC é"])
@@ -119,8 +119,8 @@ def test_text_from_a_trace_cannot_become_code(tmp_path, text):
     hostile = web(small_spec(serviceAccountName=text), name=text, namespace=text)
     hostile["metadata"]["labels"] = {text: 1}
     path = save_trace(tmp_path / "t.mp", at_start(hostile, workload("Job")))
-    findings = lint(path, ignore="wrong_type").findings
-    assert fix_script(lint(path).findings).replace("\n", "").isprintable()
+    findings = check(path, ignore="wrong_type").findings
+    assert fix_script(check(path).findings).replace("\n", "").isprintable()
     first, second = load_trace(mended(path, findings))["events"][0]["applied_objs"]
     assert "serviceAccountName" not in first["spec"]["template"]["spec"]
     assert second == workload("Job")
@@ -131,7 +131,7 @@ def test_only_a_mount_without_a_volume_is_removed(tmp_path):
     mounts = "spec.template.spec.containers.0.volumeMounts"
     both = [{"name": name, "mountPath": f"/{name}"} for name in ("gone", "data")]
     path = save_trace(tmp_path / "t.mp", at_start(changed(sound, mounts, both)))
-    assert load_trace(mended(path, lint(path).findings)) == at_start(sound)
+    assert load_trace(mended(path, check(path).findings)) == at_start(sound)
 
 
 def test_dropping_an_adopted_pod_reveals_nothing_new(tmp_path):
@@ -144,13 +144,13 @@ def test_a_fault_in_every_object_needs_only_a_short_script(tmp_path):
     faulty["metadata"]["labels"] = {"rank": 1}
     events = [event(n, [changed(faulty, "metadata.name", f"web-{n}")]) for n in range(300)]
     path = save_trace(tmp_path / "t.mp", trace_of(*events))
-    assert fix_script(lint(path).findings).count(";") == 3
+    assert fix_script(check(path).findings).count(";") == 3
     assert_converges(path)
 
 
-def test_a_finding_says_where_and_when(check):
+def test_a_finding_says_where_and_when(findings_of):
     needy = web(from_key("secret", field="initContainers"))
-    (found,) = check(trace_of(event(0), event(7, [needy]), event(8, [obj("Secret", "api")])))
+    (found,) = findings_of(trace_of(event(0), event(7, [needy]), event(8, [obj("Secret", "api")])))
     assert (found.code, found.severity, found.event, found.time) == ("E0002", "error", 1, START + 7)
     assert str(found.object) == "Deployment shop/web"
     assert found.path == "spec.template.spec.initContainers[0].env[1].valueFrom.secretKeyRef"
@@ -160,26 +160,26 @@ def test_a_finding_says_where_and_when(check):
 @pytest.mark.parametrize(
     "name", ["format_version", "key_missing", "config_refused", "namespace_missing", "null_label"]
 )
-def test_what_only_simkube_cannot_take_is_an_error_only_for_it(check, name):
+def test_what_only_simkube_cannot_take_is_an_error_only_for_it(findings_of, name):
     trace = CASES[name][0][0]
-    assert check(trace)[0].severity != "error"
-    assert check(trace, simkube=True)[0].severity == "error"
+    assert findings_of(trace)[0].severity != "error"
+    assert findings_of(trace, simkube=True)[0].severity == "error"
 
 
-def test_simkube_cannot_take_a_node(check):
-    (found,) = check(at_start(obj("Node", "n1", None)), simkube=True)
+def test_simkube_cannot_take_a_node(findings_of):
+    (found,) = findings_of(at_start(obj("Node", "n1", None)), simkube=True)
     assert (found.name, found.severity) == ("namespace_missing", "error")
 
 
 def test_simkube_reads_only_msgpack(tmp_path):
     (tmp_path / "t.gz").write_bytes(gzip.compress(json.dumps(at_start(make.WEB)).encode()))
-    assert lint(tmp_path / "t.gz").findings == []
-    (found,) = lint(tmp_path / "t.gz", simkube=True).findings
+    assert check(tmp_path / "t.gz").findings == []
+    (found,) = check(tmp_path / "t.gz", simkube=True).findings
     assert "gzipped json" in found.message
-    assert lint(save_trace(tmp_path / "t.mp", at_start(make.WEB)), simkube=True).findings == []
+    assert check(save_trace(tmp_path / "t.mp", at_start(make.WEB)), simkube=True).findings == []
 
 
-def test_a_policy_reports_each_object_that_fails_it(check, tmp_path):
+def test_a_policy_reports_each_object_that_fails_it(findings_of, tmp_path):
     policy = tmp_path / "policy.skel"
     policy.write_text(
         'param($least = 9);\nassert(kind != "Job" && !@owned, spec.replicas >= $least, "few");'
@@ -187,15 +187,17 @@ def test_a_policy_reports_each_object_that_fails_it(check, tmp_path):
     )
     sized = [workload("Deployment", f"d{n}", replicas=n) for n in (1, 2, 0)]
     trace = trace_of(event(0, sized[:2]), event(1, [workload("Job"), sized[2]], [sized[0]]))
-    found = check(trace, policy=policy, parameters={"least": "2"}, select="W")
+    found = findings_of(trace, policy=policy, parameters={"least": "2"}, select="W")
     assert [(each.object.name, each.event) for each in found] == [("d1", 0), ("web", 1), ("d0", 1)]
     assert (found[0].message, found[0].hint) == ("few", f"asserted at {policy}:2:1")
     assert found[1].message.startswith(f"the policy stopped at {policy}:3:1")
 
 
-def test_one_event_may_hold_the_whole_trace(check):
+def test_one_event_may_hold_the_whole_trace(findings_of):
     objects = [web(from_key("secret"), name=f"web-{number}") for number in range(4000)]
-    found = check(trace_of(event(0, [*objects, obj("Secret", "api"), web(from_key("configMap"))])))
+    found = findings_of(
+        trace_of(event(0, [*objects, obj("Secret", "api"), web(from_key("configMap"))]))
+    )
     assert [(each.code, each.event) for each in found] == [("E0003", 0)]
 
 
@@ -209,6 +211,6 @@ def test_odd_objects_are_findings_and_their_fixes_run(tmp_path):
     ]
     events = [event(0, odd), event(1, odd[::-1], odd)]
     path = save_trace(tmp_path / "odd.mp", {**trace_of(), "events": events})
-    findings = lint(path, simkube=True).findings
+    findings = check(path, simkube=True).findings
     assert "unreadable_trace" not in {each.name for each in findings}
-    assert len(lint(mended(path, findings)).findings) < len(findings)
+    assert len(check(mended(path, findings)).findings) < len(findings)

@@ -1,7 +1,6 @@
 """The trace is stored as JSON or YAML, or is compressed.
 
-SimKube itself reads only plain msgpack. `skel convert` writes that, and so does skel's `simkube`
-backend when it stores a trace.
+SimKube itself reads only plain msgpack. `skel convert` writes that.
 """
 
 from skel.diagnostics import Severity

@@ -1,7 +1,7 @@
 """A pod has an owner that is not in the trace.
 
-SimKube cannot replay a pod whose owner it cannot find. skel's own replay treats it as a bare pod.
-`std/bare-pods` takes the owners off every pod.
+SimKube replays such a pod only once it is bare, which `std/bare-pods` makes every pod. skel's own
+replay treats it as a bare pod anyway.
 """
 
 import sys

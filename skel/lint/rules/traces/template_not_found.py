@@ -1,7 +1,6 @@
 """An object of a custom kind has no pod template where the trace's config says.
 
-It makes no pods in skel's replay, and SimKube cannot steer its pods to the virtual nodes. The
-kind's `podSpecTemplatePaths` are probably wrong.
+It makes no pods in skel's replay. The kind's `podSpecTemplatePaths` are probably wrong.
 """
 
 from skel.kube.problem import shown
