@@ -6,6 +6,7 @@ import typer
 from skel.cli.backend_options import Backend, Kind, backend_options
 from skel.cli.option_groups import with_groups
 from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.report_files import HtmlOption, open_report
 from skel.cli.simkube_options import HandOver, simkube_options
 from skel.cli.trace_arguments import Report, ReportFormat, TraceArgument, open_traces
 from skel.diagnostics import UsageError
@@ -27,6 +28,7 @@ def command(
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
     ] = None,
     report: ReportFormat = Report.TEXT,
+    html: HtmlOption = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Record each plugin's verdict on each pod.")
     ] = False,
@@ -44,18 +46,21 @@ def command(
     from skel.views.terminal import progress_bar
     from skel.views.verdicts import print_verdicts
 
+    explain = explain or (html is not None and backend.kind is not Kind.SIMKUBE)
     options = inputs.options(trace, explain=explain, explain_pods=explain_pods or ())
     scripts = load_scripts(inputs.scripts, inputs.parameters)
     inputs.refuse_overwriting(output, trace)
+    inputs.refuse_overwriting(html, trace)
     if backend.kind is not Kind.SIMKUBE:
         hand_over.refuse()
     if backend.kind is Kind.SIMKUBE or backend.dry_run:
-        if output and not backend.dry_run:
+        if (output or html) and not backend.dry_run:
             raise UsageError("--backend simkube has no result to save: SimKube keeps its own")
         return _without_result(trace, scripts, options, backend, hand_over, report is Report.JSON)
     with ExitStack() as stack:
         # Opened first, so that a place that cannot be written to shows before the work is done.
         file = None if output in (None, "-") else stack.enter_context(atomic_output(str(output)))
+        page = open_report(stack, html, [output])
         (opened,) = stack.enter_context(open_traces(trace))
         warnings: list[str] = []
         workload = stack.enter_context(edited(opened, scripts, warnings.append))
@@ -64,6 +69,10 @@ def command(
         result.warnings[:0] = warnings
         if file is not None:
             file.writelines(result.json_chunks())
+        if page is not None:
+            from skel.views.html import write_replay_page
+
+            write_replay_page(page, result, trace)
     for warning in result.warnings:
         warn(warning)
     explained = [pod for name in explain_pods or () for pod in result.pods_named(name)]
