@@ -1,0 +1,31 @@
+"""`skel info`"""
+
+import gc
+from typing import Annotated
+
+import typer
+
+from skel.cli.trace_arguments import Report, ReportFormat, TraceArgument, open_traces
+from skel.views.terminal import print_json, progress_bar
+
+PANEL = "Look"
+
+
+def command(
+    trace: TraceArgument,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every kind and namespace.")
+    ] = False,
+    form: ReportFormat = Report.TEXT,
+) -> None:
+    """Show what a trace holds, and chart its activity and requests."""
+    from skel.edit.overview import overview
+    from skel.views.info import overview_json, overview_lines
+
+    gc.disable()  # counting makes many containers, and no cycles
+    with open_traces(trace) as (opened,), progress_bar("counting") as progress:
+        found = overview(opened, progress)
+    if form is Report.JSON:
+        print_json(overview_json(found))
+    else:
+        print("\n".join(overview_lines(found, everything)))

@@ -1,0 +1,61 @@
+"""`skel repl`"""
+
+import io
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
+from skel.cli.options import Parameters, parse_parameters
+from skel.diagnostics import UsageError
+
+PANEL = "Look"
+
+
+def command(
+    trace: Annotated[
+        str | None, typer.Argument(metavar="[TRACE]", help="A path or a URL.", show_default=False)
+    ] = None,
+    script: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Start with this script's statements.")
+    ] = None,
+    settings: Parameters = None,
+    history: Annotated[
+        bool, typer.Option("--history/--no-history", help="Save what you type, for next time.")
+    ] = True,
+    history_limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
+) -> None:
+    """Explore a trace, and try edits on it, at a prompt.
+
+    `:help` there tells more. Piped lines are run without prompts.
+    """
+    from skel.cli.repl_commands import EXTRA_COMMANDS
+    from skel.repl.commands import load_script, opened_line
+    from skel.repl.console import Console, PipedConsole
+    from skel.repl.session import Session
+    from skel.repl.shell import Shell, commands_with
+
+    if "-" in (trace, script):
+        hint = "for another command's output, try `skel repl <(command)`"
+        raise UsageError("the REPL reads its own lines from standard input", hint=hint)
+    if settings and script is None:
+        raise UsageError("--set gives a parameter of --script, and there is none")
+    commands = commands_with(EXTRA_COMMANDS)
+    with closing(Session(history_limit)) as session:
+        if trace is not None:
+            session.open(trace)
+        console: Console
+        if sys.stdin and sys.stdin.isatty():
+            from skel.repl.terminal import TerminalConsole
+
+            console = TerminalConsole(session, commands, history)
+            print(opened_line(session) if session.trace else "`:load TRACE` opens a trace.")
+            print("Type a selector, a path or a statement. Tab completes; :help tells more.")
+        else:
+            console = PipedConsole(sys.stdin.buffer if sys.stdin else io.BytesIO())
+        shell = Shell(session, console, commands)
+        if script is not None:
+            load_script(shell.call(), script, parse_parameters(settings))
+        raise typer.Exit(shell.run())

@@ -1,0 +1,151 @@
+"""`:lint` and `:replay`, which take the options of the commands that they are named after."""
+
+import io
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Annotated, Any
+
+import typer
+
+from skel.cli.lint_run import AllOption, SimkubeOption
+from skel.cli.option_groups import with_groups
+from skel.cli.options import Parameters, parse_parameters
+from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.diagnostics import UsageError
+from skel.repl.command import Call, Command, Takes
+from skel.repl.edits import apply_step
+from skel.views.diagnostic import warn
+from skel.views.terminal import progress_bar
+
+
+def _lint(
+    context: typer.Context,
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="RULES", help="Check only these rules.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="RULES", help="Leave these rules out.")
+    ] = None,
+    simkube: SimkubeOption = None,
+    policy: Annotated[
+        list[str] | None, typer.Option(metavar="SCRIPT", help="Test this script's asserts too.")
+    ] = None,
+    settings: Parameters = None,
+    everything: AllOption = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Add statements that mend what is found.")
+    ] = False,
+    unsafe_fixes: Annotated[
+        bool, typer.Option("--unsafe-fixes", help="Also those that drop references or objects.")
+    ] = False,
+) -> None:
+    from skel.lint.fix_script import fix_script
+    from skel.lint.linter import Options, lint_targets
+    from skel.views.findings import print_text, summary
+
+    call: Call = context.obj
+    with progress_bar("checking") as progress:
+        options = Options(
+            select=tuple(select or ()),
+            ignore=tuple(ignore or ()),
+            simkube=simkube,
+            policy=tuple(policy or ()),
+            parameters=parse_parameters(settings),
+            progress=progress,
+        )
+        report = lint_targets([call.session.view], options)
+    mendable = [each for each in report.findings if each.fix and (each.safe or unsafe_fixes)]
+    if mendable and (fix or unsafe_fixes):
+        apply_step(call.session, call.console, fix_script(mendable).strip())
+        return
+    text = io.StringIO()
+    text.isatty = sys.stdout.isatty  # type: ignore[method-assign]
+    print_text(report, text, everything)
+    call.console.show(f"{text.getvalue()}{summary(report, offer_all=not everything)}".split("\n"))
+
+
+@with_groups(inputs=replay_inputs)
+def _replay(
+    context: typer.Context,
+    inputs: ReplayInputs,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Record each plugin's verdict on each pod.")
+    ] = False,
+    explain_pods: Annotated[
+        list[str] | None,
+        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts."),
+    ] = None,
+) -> None:
+    from skel.edit.rewriter import edited
+    from skel.sim.engine import replay
+    from skel.sim.scripted import load_scripts
+    from skel.trace.storage import atomic_output
+    from skel.views.replay import print_replay
+    from skel.views.verdicts import print_verdicts
+
+    session = context.obj.session
+    options = inputs.options(explain=explain, explain_pods=explain_pods or ())
+    scripts = load_scripts(inputs.scripts, inputs.parameters)
+    inputs.refuse_overwriting(output, session.location)
+    with ExitStack() as stack:
+        file = stack.enter_context(atomic_output(output)) if output else None
+        workload = stack.enter_context(edited(session.view, scripts, warn))
+        with progress_bar("replaying") as progress:
+            result = replay(workload, options, progress)
+        if file:
+            file.writelines(result.json_chunks())
+    for warning in result.warnings:
+        warn(warning)
+    explained = [pod for name in explain_pods or () for pod in result.pods_named(name)]
+    if not explained:
+        print_replay(result)
+    for pod in explained:
+        print_verdicts(pod)
+
+
+@cache
+def _parser(function: Callable[..., None]) -> Any:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": []})
+    app.command()(function)
+    return typer.main.get_command(app)
+
+
+def _run(function: Callable[..., None], call: Call) -> None:
+    if any(word == "-" or word.endswith("=-") for word in call.arguments):
+        raise UsageError("the REPL takes files, not `-`")
+    parser = _parser(function)
+    try:
+        context = parser.make_context("", call.arguments, obj=call)
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # typer does not export the class of its errors
+            raise
+        message = error.format_message()
+        raise UsageError(message[0].lower() + message[1:].removesuffix(".")) from None
+    with context:
+        parser.invoke(context)
+
+
+def _options_of(function: Callable[..., None]) -> dict[str, str]:
+    return {max(each.opts, key=len): each.help or "" for each in _parser(function).params}
+
+
+def _command(name: str, summary: str, function: Callable[..., None], details: str) -> Command:
+    run, words = partial(_run, function), partial(_options_of, function)
+    usage = f":{name} [OPTIONS]"
+    return Command(name, usage, summary, run, range(1000), Takes.FILE, words, details)
+
+
+EXTRA_COMMANDS = (
+    _command("lint", "Check the edited trace", _lint, "It uses the rules of `skel lint`."),
+    _command(
+        "replay",
+        "Show where its pods would land",
+        _replay,
+        "It is `skel replay` on the embedded backend: `:replay --pool 3:cpu=8,memory=32Gi`.",
+    ),
+)

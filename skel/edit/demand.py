@@ -1,0 +1,132 @@
+"""What one object asks of a cluster, as far as its own text says."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple, TypedDict
+
+import msgspec
+
+from skel.kube.fields import int_at, map_at, maps_at, text_at
+from skel.kube.identity import Identity, Object, group_of, identity_of
+from skel.kube.resources import pod_requests
+from skel.kube.templates import STANDARD_TEMPLATES, TemplatePaths, templates_of
+from skel.trace.packing import pack, unpack
+from skel.trace.reader import decode_object
+
+Owner = tuple[str, str, str, str]
+"""Group, kind, namespace and name."""
+
+
+class Demand(NamedTuple):
+    """`cpu` in millicores and `memory` in bytes are for all of `pods`, unless that is 0."""
+
+    pods: int
+    cpu: int
+    memory: int
+    owners: tuple[Owner, ...]
+
+
+# Decoding to these shapes skips every field that has no bearing on requests.
+
+
+class _Container(TypedDict, total=False):
+    resources: Any
+    restartPolicy: Any
+
+
+class _Template(TypedDict, total=False):
+    spec: "_Spec"
+
+
+class _Spec(TypedDict, total=False):
+    containers: list[_Container]
+    initContainers: list[_Container]
+    overhead: Any
+    resources: Any
+    template: _Template
+    jobTemplate: _Template
+    replicas: Any
+    parallelism: Any
+    completions: Any
+    suspend: Any
+
+
+_Labels = TypedDict("_Labels", {"pod-template-hash": Any}, total=False)
+
+
+class _Metadata(TypedDict, total=False):
+    name: Any
+    namespace: Any
+    ownerReferences: Any
+    labels: _Labels | None
+
+
+class _Status(TypedDict, total=False):
+    phase: Any
+    completionTime: Any
+
+
+class _Object(TypedDict, total=False):
+    apiVersion: Any
+    kind: Any
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status | None
+
+
+_decode_part = msgspec.msgpack.Decoder(_Object).decode
+
+
+def read_demand(raw: Any, deleted: bool, paths: TemplatePaths) -> tuple[Identity, Demand | None]:
+    """The identity in an object's bytes and, if it is applied and makes pods, its demand."""
+    try:
+        obj: Any = _decode_part(raw)
+    except msgspec.ValidationError:
+        obj = decode_object(raw)
+    identity = identity_of(obj)
+    if deleted or not paths.get(gvk := identity.gvk):
+        return identity, None
+    if gvk not in STANDARD_TEMPLATES:
+        obj = decode_object(raw)
+    pods = cpu = memory = 0
+    for at, template in templates_of(obj, paths):
+        holder = obj
+        for step in at[:-1]:
+            holder = holder[step]
+        count = _pod_count(gvk, obj, holder)
+        one_cpu, one_memory = _requests(pack(map_at(template, "spec")))
+        share = count or gvk in STANDARD_TEMPLATES
+        pods, cpu, memory = pods + count, cpu + share * one_cpu, memory + share * one_memory
+    return identity, Demand(pods, cpu, memory, _owners(obj, identity))
+
+
+def _pod_count(gvk: str, obj: Object, holder: Any) -> int:
+    if gvk == "v1.Pod":
+        return int(text_at(obj, "status", "phase") not in ("Succeeded", "Failed"))
+    if gvk == "batch/v1.CronJob":
+        return 0
+    if gvk == "batch/v1.Job":
+        if holder.get("suspend") is True or text_at(obj, "status", "completionTime"):
+            return 0
+        at_once = int_at(holder, "parallelism", default=1)
+        return max(0, min(at_once, int_at(holder, "completions", default=at_once)))
+    return max(0, int_at(holder, "replicas", default=1))
+
+
+@lru_cache(maxsize=1024)
+def _requests(spec: bytes) -> tuple[int, int]:
+    amounts = pod_requests(unpack(spec))
+    return amounts.get("cpu", 0), amounts.get("memory", 0)
+
+
+def _owners(obj: Object, identity: Identity) -> tuple[Owner, ...]:
+    """Its owners, and the Deployment behind a ReplicaSet, which traces often leave out."""
+    if "ownerReferences" not in map_at(obj, "metadata"):
+        return ()
+    found = []
+    suffix = "-" + text_at(obj, "metadata", "labels", "pod-template-hash")
+    for each in maps_at(obj, "metadata", "ownerReferences"):
+        kind, name = text_at(each, "kind"), text_at(each, "name")
+        found.append((group_of(text_at(each, "apiVersion")), kind, identity.namespace, name))
+        if kind == "ReplicaSet" and name.endswith(suffix):
+            found.append(("apps", "Deployment", identity.namespace, name.removesuffix(suffix)))
+    return tuple(found)

@@ -1,0 +1,78 @@
+"""What the shell needs of whoever is at the other end, and the form that it takes for a pipe."""
+
+import codecs
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple, Protocol
+
+from skel.repl.syntax import in_string, is_unfinished
+from skel.text import encoding_of
+
+
+class Input(NamedTuple):
+    text: str
+    line: int | None = None
+    """Where it starts, if it was piped in."""
+
+
+class Console(Protocol):
+    interactive: bool
+
+    def read(self, prompt: str) -> Input | None:
+        """The next whole input, or None at the end."""
+
+    def confirm(self, question: str) -> bool: ...
+
+    def show(self, lines: Iterable[str]) -> None:
+        """Print the lines, or as many as the reader wants."""
+
+
+class PipedConsole:
+    """No prompt, no question and no paging. Each input runs as soon as its last line has come."""
+
+    interactive = False
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._inputs = _inputs(_lines(stream))
+
+    def read(self, prompt: str) -> Input | None:
+        return next(self._inputs, None)
+
+    def confirm(self, question: str) -> bool:
+        return True
+
+    def show(self, lines: Iterable[str]) -> None:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _lines(stream: BinaryIO) -> Iterator[str]:
+    """The lines, in any encoding and with any line ends that a script may have.
+
+    A byte that is not valid becomes a lone surrogate, which the parser refuses by its position.
+    """
+    read = getattr(stream, "read1", stream.read)
+    data = read(1 << 16)
+    encoding = encoding_of(data)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
+    rest = ""
+    while data:
+        *lines, rest = (rest + decoder.decode(data)).split("\n")
+        yield from lines
+        data = read(1 << 16)
+    yield from (rest + decoder.decode(b"", final=True)).split("\n")
+
+
+def _inputs(lines: Iterable[str]) -> Iterator[Input]:
+    pending: Input | None = None
+    for number, line in enumerate(lines, 1):
+        if pending and line.lstrip().startswith(":") and not in_string(pending.text):
+            yield pending
+            pending = None
+        pending = Input(f"{pending.text}\n{line}", pending.line) if pending else Input(line, number)
+        if not is_unfinished(pending.text):
+            yield pending
+            pending = None
+    if pending:
+        yield pending

@@ -1,0 +1,207 @@
+"""The work in hand: a trace, the statements so far, and the view that they make of it.
+
+The view is always all the statements, as one script, run over the trace as it was opened. That is
+what `skel apply` does with the saved script, so the two cannot differ. Every change is made on
+the side and takes effect in one assignment, so an error or Ctrl-C leaves the session as it was.
+"""
+
+import os
+import weakref
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from skel.diagnostics import OutputError, Source, UsageError
+from skel.edit.rewriter import rewrite
+from skel.edit.search import Scene
+from skel.edit.summary import Summary
+from skel.edit.vocabulary import Vocabulary
+from skel.lang.script import Script, compile_script
+from skel.repl.portable import files_read, moved
+from skel.trace.history import DEFAULT_LIMIT, Cause
+from skel.trace.inplace import Change, in_place
+from skel.trace.reader import Trace, open_trace
+from skel.trace.storage import atomic_output, discard, local_path, scratch_errors, scratch_file
+from skel.trace.writer import trace_output
+from skel.views.terminal import progress_bar
+
+SCRIPT_NAME = "<repl>"
+
+
+class Stage(NamedTuple):
+    """The session after some steps. A step is what one input added."""
+
+    steps: tuple[str, ...]
+    script: Script
+    view: Trace | None
+    summary: Summary | None = None
+
+
+class Session:
+    def __init__(self, history_limit: int = DEFAULT_LIMIT) -> None:
+        self.trace: Trace | None = None
+        self.location = ""
+        self.at: int | None = None
+        self._history_limit = history_limit
+        self._stages: tuple[Stage, ...] = (Stage((), _compiled(()), None),)
+        """The present stage last, and before it the one before, if that is at hand."""
+        self._saved: dict[str, str] = {}
+        """The script that each written file stands for."""
+        self._stamp: tuple[int, ...] | None = None
+        self._asked: tuple[Stage, Scene, Vocabulary] | None = None
+
+    @property
+    def now(self) -> Stage:
+        return self._stages[-1]
+
+    @property
+    def original(self) -> Trace:
+        if self.trace is None:
+            raise UsageError("no trace is open", hint="open one with `:load TRACE`")
+        return self.trace
+
+    @property
+    def view(self) -> Trace:
+        return self.now.view or self.original
+
+    @property
+    def unsaved(self) -> bool:
+        script = self.now.script
+        return bool(script.actions) and script.source.text not in self._saved.values()
+
+    @property
+    def scene(self) -> Scene:
+        """The view at the chosen time. `@t` counts as it would in the next statement."""
+        return self._for_questions()[1]
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._for_questions()[2]
+
+    def _for_questions(self) -> tuple[Stage, Scene, Vocabulary]:
+        if not self._asked or self._asked[0] is not self.now or self._asked[1].at != self.at:
+            scene = Scene(self.view, self.original.start, self.at)
+            self._asked = self.now, scene, Vocabulary(scene, self.now.script)
+        return self._asked
+
+    def open(self, location: str) -> None:
+        """Start afresh on this trace. Parameters and definitions stay if there was no edit."""
+        stamp = _stamp_of(location)
+        with progress_bar(f"reading {location}") as progress:
+            trace = open_trace(location, progress)
+        kept = () if self.now.script.actions else self.now.steps
+        stage, old = Stage(kept, _compiled(kept), None), self.trace
+        self.trace, self.location, self._stamp, self._stages = trace, location, stamp, (stage,)
+        self.at, self._saved = None, {}
+        if old:
+            old.close()
+
+    def close(self) -> None:
+        if self.trace:
+            self.trace.close()
+
+    def add(self, step: str) -> Stage:
+        """Add statements. Gives the stage before them."""
+        before = self.now
+        self._stages = before, self._staged((*before.steps, step))
+        return before
+
+    def undo(self) -> str:
+        """Take back the last step, and give its text."""
+        steps = self.now.steps
+        if not steps:
+            raise UsageError("there is nothing to undo")
+        self._stages = (self.previous(),)
+        return steps[-1]
+
+    def previous(self) -> Stage:
+        """The stage before the last step."""
+        return self._stages[0] if self._stages[1:] else self._staged(self.now.steps[:-1])
+
+    def _staged(self, steps: tuple[str, ...]) -> Stage:
+        script = _compiled(steps)
+        if not script.actions:
+            return Stage(steps, script, None)
+        if script.actions == self.now.script.actions:
+            return self.now._replace(steps=steps, script=script)
+        original = self.original
+        with scratch_errors(), ExitStack() as on_failure:
+            file = scratch_file()
+            on_failure.callback(discard, file)
+            with progress_bar("applying") as progress:
+                summary = rewrite(script, original, file, progress=progress)
+            view = Trace(file, original.name, original.form)
+            on_failure.pop_all()
+        weakref.finalize(view, discard, file)
+        return Stage(steps, script, view, summary)
+
+    def refresh(self) -> bool:
+        """Read the files that the statements name again. Gives whether that changed the script."""
+        stage = self._staged(self.now.steps)
+        if changed := stage.view is not self.now.view:
+            self._stages = (stage,)
+        return changed
+
+    def is_open_trace(self, location: str) -> bool:
+        return self.trace is not None and _place(location) == _place(self.location)
+
+    def wrote(self, location: str) -> bool:
+        return _place(location) in self._saved
+
+    def write(self, location: str, force: bool = False) -> Change | None:
+        """Save the view. Over the open trace, that is a change in place, which is given back."""
+        original, script, change = self.original, self.now.script, None
+        self._refuse_input(location)
+        with ExitStack() as stack:
+            if self.is_open_trace(location):
+                change = stack.enter_context(in_place(location, self._history_limit))
+                if _stamp_of(location) != self._stamp and not force:
+                    hint = "`:write! FILE` replaces it all the same; or write to another file"
+                    raise OutputError(f"{location} has changed since it was read", hint=hint)
+                replace = change.replace(Cause("repl", [script.source]))
+                output = trace_output(location, original.form, replace)
+            else:
+                output = trace_output(location)
+            with output as file, progress_bar(f"writing {location}") as progress:
+                rewrite(script, original, file, progress=progress)
+            if change:
+                self._stamp = _stamp_of(location)
+        self._saved[_place(location)] = script.source.text
+        return change
+
+    def save_script(self, location: str) -> None:
+        """Save the statements, so that they work from the file's own folder."""
+        script, path = self.now.script, local_path(location)
+        if path is None:
+            raise UsageError(f"a script is saved to a local file, and {location} is not one")
+        if self.is_open_trace(location):
+            raise UsageError(f"{location} is the open trace", hint="give the script its own name")
+        self._refuse_input(location)
+        text = moved(script, Path(path).parent)
+        with atomic_output(location) as file:
+            file.write(text.encode())
+        self._saved[_place(location)] = script.source.text
+
+    def _refuse_input(self, location: str) -> None:
+        if location == "-":
+            raise UsageError("the REPL writes to files, not to `-`")
+        if _place(location) in files_read(self.now.script):
+            raise UsageError(f"the statements read {location}, so it cannot be replaced")
+
+
+def _compiled(steps: tuple[str, ...]) -> Script:
+    return compile_script(Source(SCRIPT_NAME, "".join(f"{step}\n" for step in steps)))
+
+
+def _place(location: str) -> str:
+    path = local_path(location)
+    return location if path is None else os.path.realpath(path)
+
+
+def _stamp_of(location: str) -> tuple[int, ...] | None:
+    """What shows that another program has changed a local file."""
+    try:
+        status = os.stat(local_path(location) or "")
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

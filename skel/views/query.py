@@ -1,0 +1,162 @@
+"""Shows the matches of a query, for people and for programs. Nothing here holds them all."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, TextIO
+
+import msgspec
+
+from skel.edit.search import Column, Match
+from skel.kube.durations import format_duration
+from skel.kube.identity import Identity
+from skel.views.csv import write_csv
+from skel.views.table import SAMPLE_ROWS, column_widths, row_line, table_lines, table_width
+from skel.views.terminal import Paint, plain
+from skel.views.text import printable
+from skel.views.values import on_one_line, textual, yaml_lines
+
+IDENTITY_HEADER = ("KIND", "NAMESPACE", "NAME")
+
+_FIELDS = ("ts", "event", "deleted", "apiVersion", "kind", "namespace", "name")
+_NONE = "<none>"
+
+_duration = lru_cache(maxsize=64)(format_duration)
+
+
+def identity_cells(identity: Identity) -> list[str]:
+    return [printable(part) or "-" for part in identity[1:]]
+
+
+class MatchTable:
+    """A row for each match. Values that would not fit in `width` go below their row instead.
+
+    With `quoted`, a string stands in quotes, so that `"1"` and `1` look different.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        start: int,
+        paint: Paint = plain,
+        width: int | None = None,
+        quoted: bool = False,
+    ) -> None:
+        self._columns = columns
+        self._start = start
+        self._paint = paint
+        self._width = width
+        self._quoted = quoted
+
+    def lines(self, matches: Iterable[Match]) -> Iterator[str]:
+        matches = iter(matches)
+        sample = list(islice(matches, SAMPLE_ROWS))
+        header = ["TIME", "ACTION", *IDENTITY_HEADER]
+        titles = [printable(each.title) for each in self._columns]
+        if self._width and titles:
+            widths = column_widths([header + titles, *map(self._row, sample)])
+            if table_width(widths) > self._width:
+                return self._stacked(chain(sample, matches), titles, self._width)
+        return table_lines(header + titles, map(self._row, chain(sample, matches)), self._paint)
+
+    def _lead(self, match: Match) -> list[str]:
+        action = "delete" if match.deleted else "apply"
+        return [_duration(match.ts - self._start), action, *identity_cells(match.identity)]
+
+    def _row(self, match: Match) -> list[str]:
+        row = self._lead(match)
+        for column, values in zip(self._columns, match.values, strict=True):
+            row.append(", ".join([self._cell(column, value) for value in values]) or _NONE)
+        return row
+
+    def _cell(self, column: Column, value: Any) -> str:
+        if column.query.is_duration:
+            return format_duration(value)
+        bare = type(value) is str and value and not self._quoted
+        return (
+            printable(value) if bare else str(value) if type(value) is int else on_one_line(value)
+        )
+
+    def _stacked(self, matches: Iterable[Match], titles: list[str], width: int) -> Iterator[str]:
+        for match in matches:
+            time, action, *_ = self._lead(match)
+            name = self._paint(printable(str(match.identity)), "bold")
+            yield row_line([name, self._paint(f"{action} at {time}", "dim")], [0, 0])
+            for title, column, values in zip(titles, self._columns, match.values, strict=True):
+                label = f"{title}: " if len(titles) > 1 else ""
+                texts = [self._cell(column, value) for value in values] or [_NONE]
+                if len(texts) == 1 and 2 + len(label + texts[0]) <= width:
+                    yield f"  {self._paint(label, 'blue') if label else ''}{texts[0]}"
+                    continue
+                if label:
+                    yield f"  {self._paint(label.rstrip(), 'blue')}"
+                indent = "    " if label else "  "
+                if any(isinstance(each, dict | list) or "\n" in str(each) for each in values):
+                    texts = yaml_lines(values if len(values) > 1 else values[0])
+                yield from (indent + text for text in texts)
+
+
+def write_json(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
+    before = "["
+    for match in matches:
+        text = _json(_record(columns, match), indent=2)
+        stream.write(before + ("\n" + text).replace("\n", "\n  "))
+        before = ","
+    stream.write("[]\n" if before == "[" else "\n]\n")
+
+
+def write_json_lines(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
+    stream.writelines(_json(_record(columns, match)) + "\n" for match in matches)
+
+
+def write_yaml(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
+    from skel.kube.yamlio import dump_yaml
+
+    empty = True
+    for match in matches:
+        # A last block of text that ends in blank lines makes the dumper close the document.
+        text = dump_yaml([textual(_record(columns, match))])
+        stream.write(text.removesuffix("...\n") if text.endswith("\n...\n") else text)
+        empty = False
+    stream.write("[]\n" * empty)
+
+
+def write_rows(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
+    def row(match: Match) -> list[Any]:
+        cells = [each[0] if len(each) == 1 else each or None for each in match.values]
+        return [match.ts, match.event, match.deleted, *match.identity, *cells]
+
+    write_csv(stream, [*_FIELDS, *(each.title for each in columns)], map(row, matches))
+
+
+WRITERS: dict[str, Callable[[TextIO, Sequence[Column], Iterable[Match]], None]] = {
+    "json": write_json,
+    "jsonl": write_json_lines,
+    "yaml": write_yaml,
+    "csv": write_rows,
+}
+
+
+def _record(columns: Sequence[Column], match: Match) -> dict[str, Any]:
+    head = match.ts, match.event, match.deleted, *match.identity
+    record: dict[str, Any] = dict(zip(_FIELDS, head, strict=True))
+    if not columns:
+        return record | {"object": match.obj}
+    record["values"] = {
+        column.title: values if column.many or values[1:] else values[0] if values else None
+        for column, values in zip(columns, match.values, strict=True)
+    }
+    return record
+
+
+def _json(record: dict[str, Any], indent: int | None = None) -> str:
+    """ASCII, so that no character acts on a terminal."""
+    try:
+        data = msgspec.json.encode(record)
+        # Reading it back shows what JSON cannot hold, in a tenth of the time of looking for it.
+        if data.isascii() and b"\x7f" not in data and msgspec.json.decode(data) == record:
+            return (msgspec.json.format(data, indent=indent) if indent else data).decode()
+    except (TypeError, ValueError):
+        pass
+    return json.dumps(textual(record), indent=indent, separators=None if indent else (",", ":"))
