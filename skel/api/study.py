@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from skel.api.replay import _several as several
+from skel.api.replay import several as several
 from skel.api.replay import replay_options
 from skel.lang.script import Script
 from skel.sim.engine import Progress

@@ -70,7 +70,8 @@ class Story:
         )
 
     def bypassed_scheduler(self, pod: PodRecord) -> bool:
-        return bool(self._scheduled) and pod.full_name not in self._scheduled
+        """Another program's result lists no nodes, and may not list every event either."""
+        return bool(self.result.nodes) and pod.full_name not in self._scheduled
 
     @cached_property
     def _scheduled(self) -> set[str]:

@@ -137,7 +137,7 @@ def _axis(key: str, given: Any, folder: Path) -> list[Choice]:
                 raise ConfigFault(where, "must be text", "put the pool in quotes")
             check(item, str, where)
             if key == "pools":
-                _parsed(parse_pool, item, where)
+                _check_pool(item, where)
         names = [item for item, _ in items]
         places = names if key == "pools" else [_beside(folder, name, key) for name in names]
         choice = Choice(label or " + ".join(names) or nothing, tuple(places))
@@ -161,6 +161,16 @@ def _parsed(parse: Callable[[Any], object], value: Any, at: Location) -> None:
     except UsageError as error:
         found = error.diagnostic
         raise ConfigFault(at, f"is wrong: {found.message.partition(': ')[2]}", found.hint) from None
+
+
+def _check_pool(text: str, at: Location) -> None:
+    try:
+        _parsed(parse_pool, text, at)
+    except ConfigFault as fault:
+        if "," in text:
+            raise
+        hint = "between [ and ] a comma ends it, so put the pool in quotes"
+        raise ConfigFault(at, fault.problem.message, hint) from None
 
 
 def _parameters(given: Any) -> dict[str, list[Any]]:

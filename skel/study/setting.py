@@ -94,7 +94,7 @@ def _read_side(
                 nodes.append(location)
                 continue
             data = read_bytes(path)
-            source = Source(name, "") if data.startswith(GZIP_MAGIC) else decode_source(data, name)
+            source = Source("", "") if data.startswith(GZIP_MAGIC) else decode_source(data, name)
             if _is_script(source):
                 scripts.append(ScriptFile(source, Path(path).parent, Path(os.path.realpath(path))))
             elif _CONFIG.search(source.text):

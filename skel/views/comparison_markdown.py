@@ -41,8 +41,8 @@ def _blocks(comparison: Comparison, most: int) -> Iterator[Iterator[str] | list[
         rows = [
             (
                 escaped(pair.pod.full_name, 100),
-                escaped(words.place(pair.before), 70),
-                escaped(words.place(pair.after), 70),
+                escaped(words.place(pair.before), 100),
+                escaped(words.place(pair.after), 100),
                 escaped(pair.why, 400),
             )
             for pair in words.most_telling(pairs, most)
@@ -76,7 +76,7 @@ def _nodes(comparison: Comparison, most: int) -> Iterator[str]:
     shown, hidden = words.node_rows(comparison, most)
     rows = [
         (
-            escaped(name, 70),
+            escaped(name, 100),
             *(f"{words.percent(old, r)} → {words.percent(new, r)}" for r in ("cpu", "memory")),
             f"{words.pod_count(old)} → {words.pod_count(new)}",
         )
