@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from skel.api.replay import several as several
-from skel.api.replay import replay_options
+from skel.api.replay import replay_options, several
 from skel.lang.script import Script
 from skel.sim.engine import Progress
 from skel.sim.result import Result, read_result
