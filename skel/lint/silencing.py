@@ -1,6 +1,7 @@
 """The comment that silences rules on one line of a script: `# skel: ignore[W0501]`."""
 
 import re
+from bisect import bisect, bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,25 +15,38 @@ _COMMENT = re.compile(r"#\s*skel:\s*ignore\b\s*(?:\[([^\]]*)\])?")
 
 
 class Silencer(NamedTuple):
-    """A comment after code is for its own line. One alone on a line is for the next code."""
+    """A comment after code is for its own line, and one alone on a line is for the next code.
+
+    Before a statement or after its `;`, it is for all of that statement, which `skel fmt` may
+    have spread over several lines.
+    """
 
     span: Span
     words: list[str]
-    line: int
+    lines: range
 
 
 def silencers(source: Source) -> Iterator[Silencer]:
-    waiting: list[tuple[Span, list[str]]] = []
-    for piece in pieces(source) if "skel:" in source.text else ():
-        if piece.text[0] != "#":
-            yield from (Silencer(span, words, piece.line) for span, words in waiting)
-            waiting.clear()
-        elif found := _COMMENT.search(piece.text):
-            words = (found[1] or "").replace(",", " ").split()
-            if piece.source_line[: piece.column - 1].strip():
-                yield Silencer(piece, words, piece.line)
-            else:
-                waiting.append((piece, words))
+    parts = list(pieces(source)) if "skel:" in source.text else []
+    code = [part for part in parts if part.text[0] != "#"]
+    starts = [part.start for part in code]
+    ends = [-1, *(number for number, part in enumerate(code) if part.text == ";"), len(code) - 1]
+    for comment in parts:
+        found = _COMMENT.search(comment.text) if comment.text[0] == "#" else None
+        if not found:
+            continue
+        following = bisect(starts, comment.start)
+        trails = bool(comment.source_line[: comment.column - 1].strip())
+        nearest = following - trails
+        lines = range(comment.line, comment.line + 1)
+        if nearest < len(code):
+            statement = bisect_left(ends, nearest)
+            first, last = ends[statement - 1] + 1, ends[statement]
+            if nearest == (last if trails else first):
+                lines = range(code[first].line, code[last].line + 1)
+            elif not trails:
+                lines = range(code[nearest].line, code[nearest].line + 1)
+        yield Silencer(comment, (found[1] or "").replace(",", " ").split(), lines)
 
 
 def unsilenced(findings: Iterable[Finding], source: Source) -> Iterator[Finding]:
@@ -40,7 +54,9 @@ def unsilenced(findings: Iterable[Finding], source: Source) -> Iterator[Finding]
     for comment in silencers(source):
         for word in comment.words:
             with suppress(UsageError):  # a rule of its own reports this
-                silenced |= {(comment.line, rule.code) for rule in matching_rules(word)}
+                silenced |= {
+                    (line, rule.code) for rule in matching_rules(word) for line in comment.lines
+                }
     for finding in findings:
         here = finding.span and finding.span.source == source
         if not (here and (finding.line, finding.code) in silenced):

@@ -193,6 +193,21 @@ def test_a_comment_silences_one_rule_on_one_line():
     assert found == [(1, "W0504"), (4, "W0501"), (5, "W0504"), (5, "W0501")]
 
 
+def test_a_comment_inside_a_statement_is_for_a_line_and_one_around_it_for_all():
+    lines = ["remove(", "exists(stauts),", "spec.replcias", ");"]
+    comment = "# skel: ignore[W0501]"
+
+    def left(number, before=False):
+        edited = [*lines]
+        edited[number] = f"{comment}\n{lines[number]}" if before else lines[number] + comment
+        return [each.span.text for each in findings_of("\n".join(edited))]
+
+    assert left(1) == left(1, before=True) == ["replcias"]
+    assert left(0) == ["stauts", "replcias"]
+    assert left(0, before=True) == left(3) == []
+    assert findings_of(f"remove(status);\n{comment}") == findings_of(comment) == []
+
+
 @pytest.fixture
 def trace(tmp_path):
     lifecycles = make.runs(make.FINISHED, owner=(make.RUN, "shop/timed"))
@@ -246,6 +261,7 @@ def test_a_fix_changes_only_its_own_characters(tmp_path, encoding):
 
 
 def test_our_own_examples_and_standard_library_are_clean():
-    report = check(EXAMPLES, ROOT / "stdlib")
+    report = check(EXAMPLES, ROOT / "stdlib", EXAMPLES / "tracer.yml")
+    meant = {(str(EXAMPLES / "trace.msgpack"), "owner_missing")}
     assert len(report.files) >= 10
-    assert report.findings == []
+    assert {(each.file, each.name) for each in report.findings} == meant

@@ -49,9 +49,7 @@ def command(
     fix: Annotated[bool, typer.Option("--fix", help="Apply the safe fixes in place.")] = False,
     unsafe_fixes: Annotated[
         bool,
-        typer.Option(
-            "--unsafe-fixes", help="Also apply the fixes that drop references or objects."
-        ),
+        typer.Option("--unsafe-fixes", help="As --fix, and also drop references or objects."),
     ] = False,
     limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
     everything: AllOption = False,
