@@ -10,6 +10,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "api.editing": ("apply",),
+    "api.lint": ("Finding", "Report", "check", "fix_script"),
+    "api.replay": ("Result", "read_result", "replay"),
+    "api.study": ("compare", "compare_results", "sweep"),
     "diagnostics": (
         "InputError",
         "OutputError",
@@ -29,6 +32,16 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from skel.api.editing import apply as apply
+    from skel.api.lint import Finding as Finding
+    from skel.api.lint import Report as Report
+    from skel.api.lint import check as check
+    from skel.api.lint import fix_script as fix_script
+    from skel.api.replay import Result as Result
+    from skel.api.replay import read_result as read_result
+    from skel.api.replay import replay as replay
+    from skel.api.study import compare as compare
+    from skel.api.study import compare_results as compare_results
+    from skel.api.study import sweep as sweep
     from skel.diagnostics import InputError as InputError
     from skel.diagnostics import OutputError as OutputError
     from skel.diagnostics import PolicyError as PolicyError

@@ -9,9 +9,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from skel import __version__
-from skel.diagnostics import Diagnostic, PolicyError, SkelError
-from skel.text import reason
-from skel.views.diagnostic import report
+from skel.diagnostics import Diagnostic, PolicyError
+from skel.views.diagnostic import describe, report
 
 _PANELS = ("Edit", "Check", "Look", "Make traces", "Replay")
 
@@ -84,7 +83,7 @@ def main() -> None:
     except Exception as error:
         if debug:
             raise
-        report(_describe(error))
+        report(describe(error))
         code = 1 if isinstance(error, PolicyError) else 2
     sys.exit(code)
 
@@ -115,17 +114,6 @@ def _run(arguments: list[str]) -> int:
             raise escaped[0] from None
         return done.code if isinstance(done.code, int) else int(done.code is not None)
     return 0
-
-
-def _describe(error: Exception) -> Diagnostic:
-    if isinstance(error, SkelError):
-        return error.diagnostic
-    if isinstance(error, OSError):
-        return Diagnostic(f"{error.filename}: {reason(error)}" if error.filename else reason(error))
-    if isinstance(error, MemoryError):
-        return Diagnostic("out of memory")
-    hint = "this is a bug in skel; run again with --debug for the traceback"
-    return Diagnostic(f"unexpected {type(error).__name__}: {error}", hint=hint)
 
 
 def _die_of(number: signal.Signals) -> NoReturn:

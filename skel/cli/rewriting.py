@@ -55,7 +55,9 @@ def script_at(name: str, parameters: dict[str, str], usage: str) -> Script:
 
 
 def run(script: Script, request: Request) -> None:
-    gc.disable()  # a rewrite makes millions of containers, and no cycles
+    # A rewrite makes millions of containers and hardly a cycle, so collect seldom.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     output, change = request.output, None
     with ExitStack() as inputs:
         if output and (request.in_place or _same_file(request.trace, output)):

@@ -164,13 +164,12 @@ def number(value: Any) -> Number:
     return values.simplest(_size("number", value))
 
 
-@_function(
+_declare(
     "type(value)",
     "`string`, `number`, `boolean`, `null`, `list`, `map` or `binary`.",
     'type(spec) == "map"',
+    values.type_name,
 )
-def type_of(value: Any) -> str:
-    return values.type_name(value)
 
 
 @_function(

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from skel.kube.identity import Object
-from skel.kube.templates import CONTAINER_LISTS, TemplatePaths
+from skel.kube.templates import CONTAINER_LISTS, Pointer, TemplatePaths
 from skel.lang.nodes import Key
 from skel.lang.values import MISSING, Fault, copied, describe, same
 
@@ -59,17 +59,12 @@ def key_in(container: Any, step: Key) -> Any:
     return step.index if inside else MISSING
 
 
-def descendants(value: Any) -> list[Place]:
-    """Every place below a value, each before those below it."""
-    found: list[Place] = []
-
-    def visit(container: Any) -> None:
-        for key, item in _items(container):
-            found.append((item, container, key))
-            if type(item) is dict or type(item) is list:
-                visit(item)
-
-    visit(value)
+def descendants(value: Any, found: list[Place]) -> list[Place]:
+    """`found`, with every place below a value added, each before those below it."""
+    for key, item in _items(value):
+        found.append((item, value, key))
+        if type(item) is dict or type(item) is list:
+            descendants(item, found)
     return found
 
 
@@ -104,23 +99,28 @@ class Locations:
 def _extended(pointer: str, container: Any, key: Any) -> str:
     if type(container) is list:
         return pointer + "/*"
-    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+    if type(key) is not str or "/" in key or "~" in key:
+        key = str(key).replace("~", "~0").replace("/", "~1")
+    return f"{pointer}/{key}"
 
 
 def templates(obj: Object, paths: TemplatePaths) -> list[Place]:
     found: list[Place] = []
     for pointer in paths.get(f"{_scalar(obj, 'apiVersion')}.{_scalar(obj, 'kind')}", ()):
-        level: list[Place] = [(obj, None, None)]
-        for step in pointer:
-            level = [below for place in level for below in _pointer_step(place[0], step)]
-        found += [place for place in level if type(place[0]) is dict]
+        _follow(obj, None, None, pointer, found)
     return found
 
 
-def _pointer_step(value: Any, step: str) -> list[Place]:
+def _follow(value: Any, container: Any, key: Any, pointer: Pointer, found: list[Place]) -> None:
+    for position, step in enumerate(pointer, 1):
+        if type(value) is not dict:
+            for index, item in _items(value):
+                if step in ("*", str(index)):
+                    _follow(item, value, index, pointer[position:], found)
+            return
+        value, container, key = opened(value, step), value, step
     if type(value) is dict:
-        return [(opened(value, step), value, step)]
-    return [(item, value, at) for at, item in _items(value) if step in ("*", str(at))]
+        found.append((value, container, key))
 
 
 def podspecs(templates: list[Place]) -> list[Place]:

@@ -95,22 +95,32 @@ def compile_script(
 class Query:
     """A selector or an expression by itself, compiled as it would be in a statement.
 
-    It may use the parameters and definitions of the script `after`.
+    It may use the parameters and definitions of the script `after`, and an expression may
+    read the variables of the selector `within`.
     """
 
-    def __init__(self, source: Source, after: Script | None = None) -> None:
+    def __init__(
+        self, source: Source, after: Script | None = None, within: "Query | None" = None
+    ) -> None:
         node = parse_query(source)
         self.span = Span(source, 0, len(source.text))
-        self.node = node and (after.scope if after else Scope(Path())).expand(node)
+        self.node: nodes.Expression | None = node and (
+            after.scope if after else Scope(Path())
+        ).expand(node)
         self.is_selector = self.node is None or is_condition(self.node)
         self.is_duration = self.node is not None and kind_of(self.node) in TIMELIKE
-        self.asks_owned = nodes.mentions(self.node, "owned")
+        outer: nodes.Expression | None = None
+        if within and self.node and nodes.variables_in(self.node):
+            outer = within.node
+        self.asks_owned = nodes.mentions(self.node, "owned") or nodes.mentions(outer, "owned")
+        checker = Checker()
+        checker.chain(outer)
         if self.is_selector:
-            Checker().chain(self.node)
+            checker.chain(self.node)
         elif self.node:
-            Checker().operand(self.node)
+            checker.operand(self.node)
         compiler = Statements()
-        compiler.query(self.node)
+        compiler.query(self.node, outer)
         self._program = Program(compiler.out, [self.span])
 
     def bind(

@@ -23,6 +23,8 @@ MAX_RESULTS = 1_000_000
 
 Number = int | Fraction
 
+_TYPE_NAMES = {str: "string", bool: "boolean", list: "list", dict: "map", type(None): "null"}
+_TYPE_NAMES |= dict.fromkeys((int, float, Fraction), "number")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -45,8 +47,7 @@ class Fault(Exception):
 
 
 def type_name(value: Any) -> str:
-    names = {str: "string", bool: "boolean", list: "list", dict: "map", type(None): "null"}
-    return "number" if is_number(value) else names.get(type(value), "binary")
+    return _TYPE_NAMES.get(type(value), "binary")
 
 
 def describe(value: Any) -> str:
@@ -126,6 +127,21 @@ def regex(pattern: str) -> re.Pattern[str]:
             return re.compile(pattern)
     except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise Fault(f"invalid regular expression: {error}") from None
+
+
+class Matcher(dict[str, bool]):
+    """Whether a regex is found in a text, by look-up: a trace repeats its short texts."""
+
+    def __init__(self, pattern: str) -> None:
+        self._search = regex(pattern).search
+
+    def __missing__(self, text: str) -> bool:
+        found = self._search(text) is not None
+        if len(text) < 200:
+            if len(self) > 2000:
+                self.clear()
+            self[text] = found
+        return found
 
 
 def matches(wanted: bool, text: Any, pattern: Any) -> bool:

@@ -253,6 +253,8 @@ class Frames:
         if header.is_map:
             for _ in range(header.length):
                 name, key = self.scanner.key(at, [section.name for section in self.sections])
+                if not self.sections and not isinstance(name, str):
+                    raise TraceError(f"{self.name} is not a trace: it holds other binary data")
                 at = self._scan_section(name, at, at + len(key))
         else:
             first = self.read(at, 5)

@@ -244,7 +244,7 @@ def _piece(shape: EventShape, applied: list[Raw], deleted: list[Raw], last: bool
 
 
 def _undecodable(error: Exception) -> str:
-    if isinstance(error, UnicodeError):
+    if isinstance(error, UnicodeError) or "UTF-8" in str(error):
         return "a string is not valid UTF-8"
     return f"a value cannot be decoded ({error})"
 

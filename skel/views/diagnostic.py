@@ -3,7 +3,8 @@
 import sys
 import unicodedata
 
-from skel.diagnostics import Diagnostic, Severity, Span
+from skel.diagnostics import Diagnostic, Severity, SkelError, Span
+from skel.text import reason
 from skel.views.terminal import Paint, painter, plain
 from skel.views.text import printable
 
@@ -33,6 +34,18 @@ def render_diagnostic(diagnostic: Diagnostic, paint: Paint = plain) -> str:
     if hint:
         lines.append(f"{gutter} = help: {hint}")
     return "\n".join(lines)
+
+
+def describe(error: Exception) -> Diagnostic:
+    """What to tell the user about any error."""
+    if isinstance(error, SkelError):
+        return error.diagnostic
+    if isinstance(error, OSError):
+        return Diagnostic(f"{error.filename}: {reason(error)}" if error.filename else reason(error))
+    if isinstance(error, MemoryError):
+        return Diagnostic("out of memory")
+    hint = "this is a bug in skel; run again with --debug for the traceback"
+    return Diagnostic(f"unexpected {type(error).__name__}: {error}", hint=hint)
 
 
 def report(diagnostic: Diagnostic) -> None:

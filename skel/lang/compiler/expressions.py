@@ -19,6 +19,7 @@ class Expressions:
         self.out = out
         self.paths = Paths(out, self.value)
         self.hoisted: dict[int, Code] = {}
+        self._matchers: dict[str, values.Matcher] = {}
 
     def value(self, node: nodes.Expression) -> Code:
         """A value as it is compared or stored, with no `Fraction` in it."""
@@ -176,8 +177,9 @@ class Expressions:
             if operator in ("=~", "!~"):
                 if constant is values.MISSING:
                     return out.call(values.matches, str(operator == "=~"), a, b)
-                found = out.call(values.regex(constant).search, a)
-                return f"type({a}) is str and {found} is {'not ' * (operator == '=~')}None"
+                matcher = self._matchers.setdefault(constant, values.Matcher(constant))
+                found = f"{out.constant(matcher)}[{a}]"
+                return f"type({a}) is str and {found} is {operator == '=~'}"
             if right.many:
                 equal = out.call(values.among, a, right.text)
             else:

@@ -245,7 +245,9 @@ class Paths:
         if spot.lazy and not isinstance(step, nodes.Elements):
             out.line(out.call(places.plain, here))
         if isinstance(step, nodes.Descendants):
-            return self._loop(out.call(places.descendants, here), blocks)._replace(above=spot.above)
+            return self._loop(out.call(places.descendants, here, "[]"), blocks)._replace(
+                above=spot.above
+            )
         is_list = isinstance(step, nodes.Elements)
         key, value = out.temporary(), out.temporary()
         blocks.enter_context(out.block(f"if type({here}) is {'list' if is_list else 'dict'}"))

@@ -56,16 +56,15 @@ class Statements:
                     origin = " + start" if kind_of(action.time) in TIMELIKE else ""
                     out.line(f"return M if {time} is M else {time}{origin}, {value}")
 
-    def query(self, node: nodes.Expression | None) -> None:
+    def query(self, node: nodes.Expression | None, within: nodes.Expression | None) -> None:
         """Defines `query(o, s)`: whether a selector holds, or the values of an expression."""
+        is_selector = node is None or is_condition(node)
         with self.out.block("def query(o, s)"):
             self.out.line("locations = None")
-            if node is None or is_condition(node):
-                with self._selected(node):
-                    self.out.line("return True")
-                self.out.line("return False")
-            else:
-                self.out.line(f"return {self.expressions.value(node).as_list}")
+            with self._selected(within), self._selected(node if is_selector else None):
+                found = self.expressions.value(node).as_list if node and not is_selector else True
+                self.out.line(f"return {found}")
+            self.out.line("return False" if is_selector else "return []")
 
     def _statement(self, action: nodes.Selecting) -> None:
         out = self.out

@@ -1,0 +1,137 @@
+"""What the conformance cases leave out."""
+
+import pickle
+
+import pytest
+
+import skel
+from skel.diagnostics import Source
+from skel.lang import grammar
+from skel.lang.functions import FUNCTIONS
+from skel.lang.script import Query
+from skel.lang.subject import Subject
+from skel.lang.values import same
+from tests.support import event, load_trace, obj, save_trace, trace_of
+
+POD = obj("Pod", "web", spec={"containers": [{"name": "app"}]})
+SAMPLE = obj("Pod", "web", a={"x": [1, None, {"y": 2}], "n/m": "z"})
+
+
+def evaluate(text, target=SAMPLE):
+    return Query(Source("", text)).bind(0)(target, Subject(60))
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_function_s_example_holds(name):
+    assert evaluate(FUNCTIONS[name].example, POD) is True
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("a.**.y", [2]),
+        ("pointer(a.**)", ["/a/x", "/a/x/*", "/a/x/*", "/a/x/*", "/a/x/*/y", "/a/n~1m"]),
+        ("key(parent(a.x[*]))", ["x"]),
+        ("key(@object)", []),
+        ("default(a.x[*], 0)", [1, {"y": 2}, 0]),
+        ("if(exists(b), 1)", []),
+        ("if(exists(b), 1 / 0, 2)", [2]),
+        ('split("a.b", ".")[1]', ["b"]),
+        ('"1" / 3', ["334m"]),
+        ('"1Ki" / 3', ["342"]),
+        ('"1Gi" * 0', ["0"]),
+        ("concat(1 / 10000000)", ["0.0000001"]),
+        ("@t in [5s, 1m]", True),
+        ("@t in [60]", True),
+        ("min(@t, 5m) == 1m", True),
+        ('"z" in [a."n/m"]', True),
+        ("Foo == 1", False),
+        ('jsonpath("{.a.n/m}")', ["z"]),
+        ('jsonpath("$.a.x[-1]").y', [2]),
+        ('jsonpath("{.a.x[?(@.y==2)].y}")', [2]),
+        ('jsonpath("$.a.x.`len`")', []),
+    ],
+)
+def test_value(text, wanted):
+    assert same(evaluate(text), wanted)
+
+
+def test_kubectl_escapes_the_dots_in_a_key():
+    labelled = obj("Pod", "web", meta={"labels": {"a.io/b-c": "x"}})
+    assert evaluate(r'jsonpath("{.metadata.labels.a\.io/b-c}")', labelled) == ["x"]
+
+
+@pytest.fixture
+def edit(tmp_path):
+    def run(text, target=SAMPLE, **parameters):
+        source = save_trace(tmp_path / "in", trace_of(event(0, [target])))
+        skel.apply(skel.compile_script(text, parameters), source, tmp_path / "out")
+        return load_trace(tmp_path / "out")["events"][0]["applied_objs"][0]
+
+    return run
+
+
+def test_rename_keeps_the_order_and_can_swap(edit):
+    assert list(edit('rename(a.x = "w");')["a"]) == ["w", "n/m"]
+    swapped = edit('rename($e := a.*, $e = if(key($e) == "x", "n/m", "x"));')["a"]
+    assert swapped == {"n/m": SAMPLE["a"]["x"], "x": "z"}
+    for text in ('rename(a.* = "w");', 'rename(a.x[0] = "w");', 'rename(kind = "w");'):
+        with pytest.raises(skel.RunError):
+            edit(text)
+
+
+@pytest.mark.parametrize(
+    ("default", "given", "wanted"),
+    [
+        (" = 1", "007", 7),
+        (' = "a"', "007", "007"),
+        ("", "1 # no", "1 # no"),
+        ("", '"quoted"', "quoted"),
+        ("", "", ""),
+        ("", {"a": (1, 2.5)}, {"a": [1, 2.5]}),
+    ],
+)
+def test_how_a_parameter_is_read(edit, default, given, wanted):
+    assert same(edit(f"param($p{default}); modify(b = $p);", p=given)["b"], wanted)
+
+
+def test_only_what_the_script_wrote_is_refused(edit):
+    odd = obj("Pod", "web", meta={"labels": {"old": 1}, "odd": True})
+    assert edit('modify(metadata.labels.new = "x");', odd)["metadata"]["labels"]["new"] == "x"
+    for text in (
+        "modify(@template.metadata.labels.new = 1);",
+        'modify(jsonpath("$..old") = 2);',
+        "modify($m := metadata, $m.namespace = null);",
+        "remove(@object.*);",
+        "remove(@template);",
+        "modify(b = 18446744073709551615 + 1);",
+    ):
+        with pytest.raises(skel.RunError):
+            edit(text, odd)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_script_as_editors_save_it(tmp_path, encoding):
+    text = '# größe\nmodify(a = "é\nb");\n'
+    (tmp_path / "a.skel").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert skel.load_script(tmp_path / "a.skel").source.text == text
+
+
+def test_the_parser_works_with_a_damaged_foreign_or_missing_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    load = grammar.load_parser.__wrapped__
+    tree = load().parse("remove(a);", "script")
+    (cached,) = (tmp_path / "skel").iterdir()
+    assert load().parse("remove(a);", "script") == tree
+    cached.write_bytes(b"damaged")
+    assert load().parse("remove(a);", "script") == tree
+
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "sprung").touch, ()
+
+    cached.write_bytes(pickle.dumps(Trap()))
+    cached.chmod(0o666)
+    assert load().parse("remove(a);", "script") == tree and not (tmp_path / "sprung").exists()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cached))
+    assert load().parse("remove(a);", "script") == tree

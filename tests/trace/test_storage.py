@@ -1,0 +1,89 @@
+import os
+import socket
+import stat
+import sys
+
+import pytest
+
+import skel
+from skel.trace.storage import atomic_output
+from tests.support import EXAMPLES, run_skel
+
+TRACE = EXAMPLES / "trace.msgpack"
+
+
+@pytest.fixture(params=["nameless", "named"])
+def folder(request, tmp_path, monkeypatch):
+    """Both ways of writing: Linux's file with no name, and the one that other systems use."""
+    if request.param == "named":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    return tmp_path
+
+
+def test_a_write_keeps_the_mode_and_follows_a_link(folder):
+    (folder / "real").write_bytes(b"old")
+    (folder / "real").chmod(0o640)
+    (folder / "link").symlink_to("real")
+    with atomic_output(folder / "link") as file:
+        file.write(b"new")
+    assert (folder / "link").is_symlink() and (folder / "real").read_bytes() == b"new"
+    assert stat.S_IMODE((folder / "real").stat().st_mode) == 0o640
+    assert sorted(os.listdir(folder)) == ["link", "real"]
+
+
+def test_an_interrupted_write_leaves_nothing(folder):
+    with pytest.raises(KeyboardInterrupt), atomic_output(folder / "out") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert os.listdir(folder) == []
+
+
+def test_a_device_is_written_to_and_not_replaced():
+    with pytest.raises(skel.OutputError, match="no space left"), atomic_output("/dev/full") as file:
+        file.write(b"x")
+    assert stat.S_ISCHR(os.stat("/dev/full").st_mode)
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    with pytest.raises(skel.UsageError, match=r"gs:// needs the `cloud` extra.*\.\[cloud\]"):
+        skel.open_trace("gs://bucket/trace")
+
+
+def test_s3(tmp_path):
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{port}"
+    environment = {
+        "HOME": str(tmp_path),
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    try:
+        s3 = boto3.client(
+            "s3",
+            "us-east-1",
+            endpoint_url=endpoint,
+            aws_access_key_id="x",
+            aws_secret_access_key="x",
+        )
+        s3.create_bucket(Bucket="traces")
+        run_skel("apply", "-e", "", TRACE, "-o", "s3://traces/a.mp", env=environment, check=0)
+        assert s3.get_object(Bucket="traces", Key="a.mp")["Body"].read() == TRACE.read_bytes()
+        run_skel("apply", "std/bare-pods", "s3://traces/a.mp", "-i", env=environment, check=0)
+        stored = s3.get_object(Bucket="traces", Key="a.mp")["Body"].read()
+        assert b"render-1" in stored and b"ownerReferences" not in stored
+        done = run_skel(
+            "apply", "std/ungate", "s3://traces/b.mp", "--dry-run", env=environment, check=2
+        )
+        assert "cannot read s3://traces/b.mp: no such object" in done.stderr
+    finally:
+        server.stop()
