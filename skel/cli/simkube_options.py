@@ -8,6 +8,7 @@ import typer
 
 from skel.cli.backend_options import Backend, tell
 from skel.diagnostics import PolicyError, UsageError
+from skel.views.text import printable
 
 if TYPE_CHECKING:
     from skel.live.simulation import Simulation
@@ -91,7 +92,7 @@ class HandOver(NamedTuple):
             + "; Ctrl-C leaves it running" * (not self.detach)
         )
         if not self.detach:
-            latest = simkube.follow(client, latest, print if not as_json else tell, warn)
+            latest = simkube.follow(client, latest, tell if as_json else _print_now, warn)
         if as_json:
             print_json({**simulation.manifest(), "status": latest.get("status")})
         if simkube.has_failed(latest):
@@ -114,11 +115,15 @@ def _refuse_overwriting(location: str, target: str) -> None:
         raise UsageError(f"{location} is the input, so the copy cannot be stored there")
 
 
+def _print_now(state: str) -> None:
+    print(printable(state), flush=True)
+
+
 def _lint(trace: "Trace") -> None:
-    from skel.api.lint import lint
+    from skel.api.lint import check
     from skel.views.findings import print_text, summary
 
-    report = lint(trace, simkube=True)
+    report = check(trace, simkube=True)
     if report.findings:
         print_text(report, sys.stderr)
         print(summary(report).partition("\n")[0], file=sys.stderr)

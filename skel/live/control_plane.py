@@ -136,7 +136,10 @@ class ControlPlane:
             time.sleep(0.01)
 
     def start_api_server(self, flags: Sequence[str] = ()) -> None:
-        """Start the API server and wait for it. After a `stop`, it comes back at the same URL."""
+        """Start the API server and wait for it. After a `stop`, it comes back at the same URL.
+
+        Each of `flags` is `--name=value`, and replaces the usual flag of its name.
+        """
         if self._port:
             return self._serve(flags)
         for attempts_left in (2, 1, 0):
@@ -189,8 +192,7 @@ class ControlPlane:
                 raise ControlPlaneError(message, notes=self._last_words(name))
 
     def _serve(self, flags: Sequence[str]) -> None:
-        self._spawn(
-            API_SERVER,
+        usual = (
             "--etcd-servers=unix://client:0",
             f"--secure-port={self._port}",
             "--bind-address=127.0.0.1",
@@ -207,8 +209,9 @@ class ControlPlane:
             "--allow-privileged=true",
             "--profiling=false",
             "--disable-admission-plugins=" + ",".join(_DISABLED_ADMISSION),
-            *flags,
         )
+        by_name = {flag.partition("=")[0]: flag for flag in (*usual, *flags)}
+        self._spawn(API_SERVER, *by_name.values())
         deadline = time.monotonic() + _START_TIMEOUT
         while not (self.get("/readyz") and self.get("/api/v1/namespaces/default")):
             self.check()

@@ -5,6 +5,7 @@ from base64 import b64decode
 
 from skel.kube.fields import map_at
 from skel.kube.identity import Object, identity_of
+from skel.kube.job_uid import forget_job_uid
 from skel.kube.metadata import SERVER_SET_FIELDS
 
 _SERVER_ANNOTATIONS = (
@@ -12,7 +13,6 @@ _SERVER_ANNOTATIONS = (
     "kubectl.kubernetes.io/last-applied-configuration",
 )
 _SERVER_FINALIZERS = ("batch.kubernetes.io/job-tracking", "foregroundDeletion", "orphan")
-_JOB_UID_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid")
 _SHORTEST_TELLING_VALUE = 8
 
 
@@ -31,7 +31,7 @@ def portable(obj: Object) -> Object:
             key: status[key] for key in ("capacity", "allocatable") if key in status
         }
     elif identity.gvk == "batch/v1.Job":
-        _forget_job_uid(result)
+        forget_job_uid(result)
     return result
 
 
@@ -48,17 +48,6 @@ def blank_secret(secret: Object) -> None:
     )
     _remove(map_at(secret, "metadata"), "annotations", copies)
     data.update(dict.fromkeys(data, ""))
-
-
-def _forget_job_uid(job: Object) -> None:
-    """The server makes a Job's selector from its uid, and refuses one made from another."""
-    spec = map_at(job, "spec")
-    if spec.get("manualSelector"):
-        return
-    if not map_at(spec, "selector", "matchLabels").keys().isdisjoint(_JOB_UID_LABELS):
-        del spec["selector"]
-    _remove(map_at(job, "metadata"), "labels", _JOB_UID_LABELS)
-    _remove(map_at(spec, "template", "metadata"), "labels", _JOB_UID_LABELS)
 
 
 def _remove(meta: Object, field: str, unwanted: tuple[str, ...]) -> None:

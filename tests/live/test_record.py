@@ -319,7 +319,7 @@ def start_command(cluster, folder, *more):
 
 
 def test_ctrl_c_writes_the_trace_through_the_scripts(cluster, space, tmp_path):
-    (tmp_path / "edit.skel").write_text('apply(kind == "ConfigMap", data.value = "edited");')
+    (tmp_path / "edit.skel").write_text('modify(kind == "ConfigMap", data.value = "edited");')
     with start_command(cluster, tmp_path, "--script", tmp_path / "edit.skel") as process:
         cluster.create(config_map("last-moment", space))
         process.send_signal(signal.SIGINT)

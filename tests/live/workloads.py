@@ -140,3 +140,33 @@ def generate(seed):
         events.append(event(at, [version]) if version else event(at, deleted=[latest[name]]))
         latest[name] = version
     return trace_of(*events, pod_lifecycles=runs), nodes(chance)
+
+
+def _hard_rules(chance, app):
+    other = {"matchLabels": {"app": chance.choice([app, "a", "b"])}}
+    term = {"labelSelector": other, "topologyKey": chance.choice([HOST, ZONE])}
+    soft = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "podAffinityTerm": term}]
+    }
+    hard = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+    spread = {**term, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return chance.choice(
+        [
+            {"affinity": {chance.choice(["podAffinity", "podAntiAffinity"]): soft}},
+            {"affinity": {"podAntiAffinity": hard}},
+            {"topologySpreadConstraints": [spread]},
+            {"nodeSelector": {HOST: f"n{chance.randint(0, 2)}"}},
+            _rules(chance, app),
+        ]
+    )
+
+
+def generate_pods(seed, count=12):
+    """A trace in which pods come one at a time, with rules about each other, and its nodes."""
+    chance, events = random.Random(seed), []
+    for number in range(count):
+        app, cpu = chance.choice("abc"), f"{chance.randint(5, 70) * 100}m"
+        memory, meta = f"{chance.randint(1, 15)}Gi", {"labels": {"app": app}}
+        made = pod(f"p{number}", meta=meta, cpu=cpu, memory=memory, **_hard_rules(chance, app))
+        events.append(event(number, [made]))
+    return trace_of(*events), nodes(chance)

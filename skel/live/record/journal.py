@@ -181,6 +181,11 @@ def old_journal(path: Path) -> Iterator[Journal]:
         yield Journal(db)
 
 
+def remove_journal(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    Path(f"{path}-journal").unlink(missing_ok=True)  # SQLite's own, which a kill leaves
+
+
 @contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:

@@ -12,7 +12,7 @@ from skel.diagnostics import InputError, SkelError
 from skel.kube.tracer_config import TracerConfig
 from skel.live.client import Client
 from skel.live.record.export import Export
-from skel.live.record.journal import Journal, new_journal, old_journal
+from skel.live.record.journal import Journal, new_journal, old_journal, remove_journal
 from skel.live.record.recorder import Filters, Listener, Recorder
 from skel.trace import model
 from skel.trace.raw import RawEvent
@@ -66,14 +66,14 @@ def record(
             finally:
                 began = journal.fact("start") is not None
                 if not began:
-                    path.unlink()
+                    remove_journal(path)
             recording = _write(journal, file, scripts)
     except SkelError as error:
         if not began:
             raise
         found, safe = error.diagnostic, f"the recording is safe in {path}; --recover writes it"
         raise type(error)(found.message, found.span, found.hint, [*found.notes, safe]) from None
-    path.unlink()
+    remove_journal(path)
     return recording
 
 
@@ -87,7 +87,7 @@ def recover(
             message = f"the recording in {path} ended before it had listed the cluster"
             raise InputError(message, hint="delete it and record again")
         recording = _write(journal, file, scripts)
-    path.unlink()
+    remove_journal(path)
     return recording
 
 

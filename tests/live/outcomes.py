@@ -1,0 +1,36 @@
+"""What two backends' results must agree on."""
+
+import json
+from collections import Counter
+
+from skel.sim.result import ANNOTATION_PREFIX
+
+
+def fates(result):
+    """Whose each pod was and what became of it when. One that came and went at once is a race's."""
+    return Counter(
+        (pod.owner or pod.name, pod.state, pod.created, pod.scheduled, pod.ended)
+        for pod in result.pods
+        if pod.ended != pod.created
+    )
+
+
+def annotation(pod, name):
+    return json.loads(pod.annotations[ANNOTATION_PREFIX + name])
+
+
+def is_tied(pod):
+    """Whether the model, run with `explain`, had two best nodes for this pod."""
+    scores = annotation(pod, "finalscore-result") if pod.annotations else {}
+    totals = sorted(sum(map(int, each.values())) for each in scores.values())
+    return len(totals) > 1 and totals[-1] == totals[-2]
+
+
+def untied_pairs(model, real):
+    """The pods of both in order of creation, until a tie or a retry could have parted their ways."""
+    for ours, theirs in zip(model.pods, real.pods, strict=True):
+        if is_tied(ours) and ours.node != theirs.node:
+            return
+        if ours.scheduled not in (None, ours.created):
+            return
+        yield ours, theirs

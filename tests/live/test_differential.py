@@ -1,0 +1,59 @@
+"""Holds the embedded controllers and scheduler to the real ones, on seeded workloads.
+
+All seeds run at once on one control plane, each in the sandbox of the cluster backend.
+`SKEL_TEST_SEEDS=100..140` tries others.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from skel.live.replay.backends import Visit, replay_cluster
+from skel.sim.engine import replay
+from skel.sim.options import Options
+from skel.trace.reader import open_trace
+from tests.live.outcomes import fates, untied_pairs
+from tests.live.planes import started
+from tests.live.workloads import generate, generate_pods
+from tests.support import save_trace
+
+SEEDS = range(*map(int, os.environ.get("SKEL_TEST_SEEDS", "0..6").split("..")))
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """The model's and the real result of each generator and seed, as futures."""
+    folder = tmp_path_factory.mktemp("differential")
+
+    def both(generator, seed):
+        trace, nodes = generator(seed)
+        path = save_trace(folder / f"{generator.__name__}-{seed}", trace)
+        options = Options(cluster=tuple(nodes), explain=True)
+        with open_trace(path) as opened:
+            real = replay_cluster(opened, options, cluster.client, Visit(keep=True), speed=1e9)
+            return replay(opened, options), real
+
+    with started(controllers=True) as cluster, ThreadPoolExecutor(4) as pool:
+        yield {
+            (generator, seed): pool.submit(both, generator, seed)
+            for generator in (generate, generate_pods)
+            for seed in SEEDS
+        }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_controllers_make_and_end_the_same_pods_at_the_same_times(results, seed):
+    model, real = results[generate, seed].result()
+    assert len(model.pods) > 5
+    assert fates(model) == fates(real)
+    assert model.duration == real.duration
+
+
+def test_pods_land_on_the_same_nodes(results):
+    compared = 0
+    for seed in SEEDS:
+        for ours, theirs in untied_pairs(*results[generate_pods, seed].result()):
+            assert (seed, ours.name, ours.node) == (seed, theirs.name, theirs.node)
+            compared += 1
+    assert compared >= 6 * len(SEEDS)
