@@ -59,7 +59,7 @@ def replay(
         explain_pods=explain_pods,
         max_pods=max_pods,
     )
-    compiled = load_scripts(_several(scripts), parameters)
+    compiled = load_scripts(several(scripts), parameters)
     warnings: list[str] = []
     with (
         nullcontext(trace) if isinstance(trace, Trace) else open_trace(trace) as opened,
@@ -96,11 +96,11 @@ def replay_options(
         profiles = config.scheduler_config(scheduler_config)
     elif scheduler_config is not None:
         profiles = config.read_scheduler_config(scheduler_config)
-    files = _several(nodes)
+    files = several(nodes)
     return Options(
-        pools=tuple(map(parse_pool, _several(pools))),
+        pools=tuple(map(parse_pool, several(pools))),
         scheduler_config=profiles,
-        drains=tuple(map(parse_drain, _several(drains))),
+        drains=tuple(map(parse_drain, several(drains))),
         consolidate=consolidate,
         seed=seed,
         duration=seconds(duration, "--duration"),
@@ -108,12 +108,13 @@ def replay_options(
         reschedule_interrupted_bare_pods=reschedule_interrupted_bare_pods,
         checkpoint_interval=seconds(checkpoint_interval, "--checkpoint-interval"),
         explain=explain,
-        inspect=dict.fromkeys(_several(explain_pods), ()),
+        inspect=dict.fromkeys(several(explain_pods), ()),
         max_pods=max_pods,
         nodes_given=bool(files),
         cluster=read_cluster(files),
     )
 
 
-def _several(given: Any) -> list[Any]:
+def several(given: Any) -> list[Any]:
+    """An argument that may be one file or text, or many."""
     return [given] if isinstance(given, str | os.PathLike | Script) else list(given)

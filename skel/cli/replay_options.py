@@ -99,11 +99,10 @@ def replay_inputs(
     ] = False,
     reschedule: Annotated[
         bool,
-        _option(
+        # Beside any help, this name would be cut short at 80 columns. So the panel has the help.
+        typer.Option(
             "--reschedule-interrupted-bare-pods",
-            None,
-            "Bare pods",
-            "Bring them back as NAME-clone-1.",
+            rich_help_panel="Bring an interrupted bare pod back, as NAME-clone-1",
         ),
     ] = False,
     checkpoint_interval: Annotated[

@@ -3,20 +3,16 @@
 import gc
 from collections.abc import Callable
 from functools import partial
-from itertools import groupby
 
-from skel.diagnostics import UsageError, counted, did_you_mean
-from skel.kube.durations import format_duration
-from skel.kube.identity import identity_of
+from skel.diagnostics import counted
 from skel.sim.autoscaler import Autoscaler
 from skel.sim.consolidation import Consolidation
 from skel.sim.fleet import Fleet
 from skel.sim.objects import Objects
 from skel.sim.options import Options
+from skel.sim.outline import Outline, missed_drain
 from skel.sim.placer import Placer
-from skel.sim.pools import DEFAULT_POOL, DEFAULT_POOL_NOTE
 from skel.sim.result import Result
-from skel.sim.survey import Survey, entries_of
 from skel.sim.world import World
 from skel.trace.model import Readable
 
@@ -37,22 +33,17 @@ def replay(trace: Readable, options: Options, progress: Progress | None = None) 
 
 class _Replay:
     def __init__(self, trace: Readable, options: Options, progress: Progress | None) -> None:
-        self._trace = trace
         self._options = options
         self._progress = progress
-        self._survey = survey = Survey(trace, options.cluster)
-        self._world = world = World(survey, options)
+        self._outline = outline = Outline(trace, options)
+        self._world = world = World(outline)
+        for text in outline.warnings:
+            world.ledger.warn(text)
         self._fleet = Fleet(world)
         self._objects = Objects(world, self._fleet)
         for obj in options.cluster:
             self._objects.preload(obj)
-        given = {each.name for each in map(identity_of, options.cluster) if each.kind == "Node"}
-        self._named_nodes = given | survey.node_names
-        self._pools = options.pools
-        if not self._pools and not self._named_nodes and not options.nodes_given:
-            self._pools = (DEFAULT_POOL,)
-            world.ledger.warn(DEFAULT_POOL_NOTE)
-        self._autoscaler = Autoscaler(world, self._fleet, self._pools, self._named_nodes)
+        self._autoscaler = Autoscaler(world, self._fleet, outline.pools, outline.named_nodes)
         self._consolidation = Consolidation(world)
         self._consolidated_at = -1
         self._placer = Placer(world, self._autoscaler, self._report)
@@ -60,7 +51,9 @@ class _Replay:
 
     def run(self) -> Result:
         world, duration = self._world, self._options.duration
-        self._plan_drains()
+        for time, name in self._outline.drains:
+            # The second timer lets a pod that finishes in that very second do so.
+            world.clock.at(time, partial(world.clock.at, time, partial(self._drain, name)))
         self._play_events()
         self._run_until(world.horizon)
         while duration is None and world.clock.prolonging:
@@ -75,14 +68,9 @@ class _Replay:
         return world.ledger.finish()
 
     def _play_events(self) -> None:
-        world, start = self._world, self._survey.start
-        for (_, ts), entries in groupby(entries_of(self._trace), key=lambda entry: entry[:2]):
-            if ts - start > world.horizon:
-                break
-            if ts - start < world.clock.now:
-                world.ledger.warn("some events are out of order, and were replayed as they stand")
-            if ts > start:
-                self._run_until(ts - start)
+        for time, entries in self._outline.events(self._world.ledger.warn):
+            if time:
+                self._run_until(time)
             for entry in entries:
                 (self._objects.delete if entry.deleted else self._objects.apply)(entry.obj)
                 self._entries_done += 1
@@ -125,35 +113,15 @@ class _Replay:
                 break
         self._consolidated_at = self._world.releases
 
-    def _plan_drains(self) -> None:
-        world, grows = self._world, any(pool.grows for pool in self._pools)
-        if self._options.consolidate and not grows:
-            world.ledger.warn(
-                "--consolidate does nothing without a growing pool, such as 1..10:..."
-            )
-        known = self._named_nodes | self._fleet.ever_named
-        for drain in self._options.drains:
-            if drain.node not in known and not (grows and drain.node.startswith("node-")):
-                hint = did_you_mean(drain.node, known)
-                raise UsageError(f"--drain: there is no node named {drain.node}", hint=hint)
-            time = drain.at.since(self._survey.start)
-            if time < 0:
-                raise UsageError(f"--drain: the time for {drain.node} is before the first event")
-            if self._options.duration is not None and time > self._options.duration:
-                world.ledger.warn(f"the replay stops before the drain of {drain.node}")
-            # The second timer lets a pod that finishes in that very second do so.
-            world.clock.at(time, partial(world.clock.at, time, partial(self._drain, drain.node)))
-
     def _drain(self, name: str) -> None:
         if node := self._world.cluster.nodes.named.get(name):
             self._fleet.remove(node, "was drained")
         else:
-            when = format_duration(self._world.clock.now)
-            self._world.ledger.warn(f"there was no node {name} to drain at {when}")
+            self._world.ledger.warn(missed_drain(name, self._world.clock.now))
 
     def _report(self) -> None:
         """Count the share of the trace that is done, less the pods that it has left to try."""
         if self._progress:
             world = self._world
             tried = 1 - world.queue.untried / max(1, world.made)
-            self._progress(self._entries_done * tried, max(1, self._survey.entry_count))
+            self._progress(self._entries_done * tried, max(1, world.survey.entry_count))

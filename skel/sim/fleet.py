@@ -16,7 +16,6 @@ class Fleet:
         self._world = world
         self._nodes = world.cluster.nodes
         self.daemon_sets: dict[DaemonSet, None] = {}
-        self.ever_named: set[str] = set()
         self.on_removal: Callable[[Node], None] | None = None
 
     def apply(self, manifest: Object) -> None:
@@ -47,7 +46,6 @@ class Fleet:
         if not node.offer.get("pods"):
             text = f"{node.name} has no `pods` in status.allocatable, so it can hold none"
             world.ledger.warn(text, "nodes that can hold no pods")
-        self.ever_named.add(node.name)
         world.ledger.node_added(node.name, node.offer)
         world.queue.node_changed(node)
         self._changed(node)

@@ -9,7 +9,7 @@ from skel.kube.fields import map_at, text_at
 from skel.kube.identity import Identity, Object, identity_of
 from skel.kube.problem import Problem
 from skel.kube.selectors import Selector, label_selector, map_selector, string_map
-from skel.kube.updates import refused_update
+from skel.kube.updates import FIXED_FIELDS, refused_update
 from skel.kube.validation import validate
 from skel.sim.controllers.bare_pod import BarePod
 from skel.sim.controllers.cron_job import CronJob
@@ -43,7 +43,7 @@ class Objects:
     def __init__(self, world: World, fleet: Fleet) -> None:
         self._world = world
         self._fleet = fleet
-        # Each workload by namespace, with its last version, which is packed to save memory.
+        # Each workload by namespace, with the fields that limit its updates, packed to save memory.
         self._workloads: dict[str, dict[Key, tuple[Controller, bytes]]] = {}
         self._ignored: Counter[str] = Counter()
         self._passive = 0
@@ -112,13 +112,18 @@ class Objects:
     def _apply_workload(self, identity: Identity, obj: Object) -> None:
         key = key_of(identity)
         workloads = self._workloads.setdefault(key[2], {})
-        packed = pickle.dumps(obj.get("spec"))
+        spec = map_at(obj, "spec")
+        if identity.gvk != "v1.Pod":
+            spec = {name: spec.get(name) for name in FIXED_FIELDS.get(identity.gvk, ())}
+            spec["suspend"] = map_at(obj, "spec").get("suspend")  # it frees some of a Job's
+        packed = pickle.dumps(spec)
         if key not in workloads:
             controller = _CONTROLLERS.get(identity.gvk, Custom)(self._world, identity)
         else:
             controller, before = workloads[key]
-            old = obj | {"spec": pickle.loads(before)}
-            if before != packed and (problems := refused_update(old, obj)):
+            if (old := pickle.loads(before)) != spec and (
+                problems := refused_update(obj | {"spec": old}, obj | {"spec": spec})
+            ):
                 self._refuse(f"refused an update of {identity}, as the API server would", problems)
                 return
         workloads[key] = controller, packed

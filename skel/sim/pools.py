@@ -53,10 +53,10 @@ class Pool(Struct, frozen=True):
         }
 
 
-DEFAULT_POOL = Pool(1, 5000, {"cpu": "8", "memory": "32Gi", "pods": "110"})
+DEFAULT_POOL = Pool(1, MAX_NODES, {"cpu": "8", "memory": "32Gi", "pods": "110"})
 DEFAULT_POOL_NOTE = (
     "no nodes were given, so the default pool is used, which grows as needed: "
-    "--pool 1..5000:cpu=8,memory=32Gi"
+    f"--pool 1..{MAX_NODES}:cpu=8,memory=32Gi"
 )
 
 

@@ -71,10 +71,6 @@ class Survey:
             if identity.kind != "Pod":
                 self._passive[key_of(identity)] = obj
 
-    @property
-    def has_nodes(self) -> bool:
-        return bool(self.node_names)
-
     def owner_in_trace(self, obj: Object) -> str | None:
         """The owner, as `Kind/name`, if the trace has one that would make this object again."""
         own = key_of(identity_of(obj))

@@ -59,14 +59,14 @@ def _annotate(attempt: Attempt) -> dict[str, str]:
 
 def _telling_nodes(attempt: Attempt) -> list[Node]:
     """The chosen node and the next best, or for a pod with none, one node for each reason."""
-    if attempt.node is None or attempt.feasible is None:
+    if attempt.node is None:
         slots = [int(refused.argmax()) for _, refused in attempt.refusals if refused.any()]
         return [attempt.nodes.at[slot] for slot in dict.fromkeys(slots)]
-    feasible = attempt.feasible
-    totals = np.zeros(feasible.count) if attempt.totals is None else attempt.totals.copy()
-    totals[feasible.slots.searchsorted(attempt.node.slot)] = -1
+    totals = np.where(attempt.passed, 0 if attempt.totals is None else attempt.totals, -1)
     nodes = [attempt.node]
-    for _ in range(min(RUNNERS_UP, feasible.count - 1)):
-        totals[place := totals.argmax()] = -1
-        nodes.append(attempt.nodes.at[feasible.slots.item(place)])
+    while len(nodes) <= RUNNERS_UP:
+        totals[nodes[-1].slot] = -1
+        if totals[slot := int(totals.argmax())] < 0:
+            break
+        nodes.append(attempt.nodes.at[slot])
     return nodes

@@ -9,7 +9,7 @@ from skel.diagnostics import UsageError, counted
 from skel.kube.identity import Identity
 from skel.sim.clock import Clock, Timer
 from skel.sim.ledger import Ledger
-from skel.sim.options import Options
+from skel.sim.outline import Outline
 from skel.sim.pod_templates import Template, Templates
 from skel.sim.result import PodRecord, State
 from skel.sim.scheduler.cluster import Cluster
@@ -18,7 +18,6 @@ from skel.sim.scheduler.cycle import Scheduler
 from skel.sim.scheduler.nodes import Node, salt_of
 from skel.sim.scheduler.pods import Pod
 from skel.sim.scheduler.queue import Queue
-from skel.sim.survey import Survey
 
 
 class Keeper(Protocol):
@@ -52,9 +51,9 @@ class LivePod(Pod):
 
 
 class World:
-    def __init__(self, survey: Survey, options: Options) -> None:
-        self.survey = survey
-        self.options = options
+    def __init__(self, outline: Outline) -> None:
+        self.survey = survey = outline.survey
+        self.options = options = outline.options
         self.clock = Clock()
         self.ledger = Ledger("embedded", survey.start)
         self.cluster = Cluster(options.seed)
@@ -64,7 +63,7 @@ class World:
         for text in config.ignored:
             self.ledger.warn(text)
         self.schedulers = {each.name: Scheduler(self.cluster, each) for each in config.profiles}
-        self.horizon = survey.end - survey.start if options.duration is None else options.duration
+        self.horizon = outline.horizon
         """After this time, nothing starts of its own accord."""
         self.made = 0
         self.releases = 0

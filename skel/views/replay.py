@@ -117,11 +117,11 @@ def _pods(pods: Sequence[PodRecord], width: int, paint: Paint) -> Iterator[str]:
 
 
 def _loads(result: Result, width: int, paint: Paint, blocks: str) -> Iterator[str]:
-    """The load at the end, unless by then most of the work has gone."""
+    """The load at the end, unless by then much of the work has gone."""
     if not result.timeline:
         return
     peak = next((at for at in result.timeline if at.t == result.peak_time), result.timeline[-1])
-    if result.timeline[-1].running * 2 >= peak.running:
+    if result.timeline[-1].running >= 0.8 * peak.running:
         when, rows = "at the end", [(n, n.requested) for n in result.nodes if n.removed is None]
     else:
         when = f"at the peak, {_time(peak.t)} in"

@@ -4,6 +4,7 @@ import json
 import tempfile
 
 import msgpack
+from msgspec.structs import replace
 
 from skel.api.replay import replay_options
 from skel.sim import engine
@@ -79,10 +80,8 @@ def lifecycles(*runs):
 
 def play(*events, runs=(), config=None, cluster=(), **options):
     """Replay events, of which a plain list stands for applies at the start."""
-    from msgspec.structs import replace
-
     events = [event(0, each) if isinstance(each, list) else each for each in events]
-    trace = trace_of(*events, pod_lifecycles=lifecycles(*runs), config=config or {})
+    trace = trace_of(pod_lifecycles=lifecycles(*runs), config=config or {}) | {"events": events}
     options = replace(replay_options(**options), cluster=tuple(cluster))
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the trace closes it)
     file.write(msgpack.packb(trace))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from skel.api.replay import replay
+from skel.api.replay import read_result, replay
 from tests.sim.scenes import annotation
 from tests.support import event, run_skel, save_trace, trace_of
 
@@ -73,8 +73,6 @@ def test_no_recording_is_left_out():
 
 
 def test_the_command_agrees_too(tmp_path):
-    from skel.api.replay import read_result
-
     scenario = next(each for each in SCENARIOS if each["name"] == "default-spread-replicaset")
     steps = staged_steps(scenario, tmp_path)
     step = [next(steps) for _ in range(3)][-1]

@@ -34,7 +34,7 @@ class BarePod:
         self._pod: LivePod | None = None
         self._due = True
         self._clones = 0
-        self._recorded = self._left = world.survey.run_times.of(identity, 0)
+        self._recorded = self._left = world.recorded_run_time(identity)
         self._since: int | None = None
 
     def apply(self, obj: Object) -> None:

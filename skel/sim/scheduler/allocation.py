@@ -1,7 +1,7 @@
 """Keeps the scores that depend only on how full a node is, rescoring just the nodes that change.
 
 A formula is written once, with operators that suit both numbers and arrays. It is given the
-columns of all nodes the first time, and after that one node at a time.
+columns of all nodes the first time, and after that the nodes that changed: singly, if they are few.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skel.sim.scheduler.nodes import Nodes, Values
+from skel.sim.scheduler.nodes import Cache, Nodes, Slots, Values
 from skel.sim.scheduler.pods import Demand
 from skel.sim.scheduler.profile import Weights
 
@@ -20,13 +20,21 @@ _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
 
 
 class Room(Protocol):
-    """One node, or all of them."""
+    """One node, or several."""
 
     @property
     def allocatable(self) -> Mapping[str, Numbers]: ...
 
     @property
     def free(self) -> Mapping[str, Numbers]: ...
+
+
+class _Some:
+    """The columns, cut down to some slots."""
+
+    def __init__(self, nodes: Nodes, slots: Slots) -> None:
+        self.allocatable = Cache[str, Numbers](lambda name: nodes.allocatable[name].take(slots))
+        self.free = Cache[str, Numbers](lambda name: nodes.free[name].take(slots))
 
 
 class RunningScores:
@@ -40,13 +48,14 @@ class RunningScores:
         self._seen = nodes.usage_changes.count
 
     def current(self) -> Values:
-        changes = self._nodes.usage_changes
-        changed = changes.since(self._seen)
+        nodes = self._nodes
+        changed = nodes.usage_changes.since(self._seen)
         if changed is None:
-            self._scores[:] = self._formula(self._nodes)
+            slots = (nodes.changed_at > self._seen).nonzero()[0]
+            self._scores[slots] = self._formula(_Some(nodes, slots))
         for node in changed or ():
             self._scores[node.slot] = self._formula(node)
-        self._seen = changes.count
+        self._seen = nodes.usage_changes.count
         return self._scores
 
 

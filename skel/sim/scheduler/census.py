@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skel.sim.scheduler.nodes import Changes, Column, Mask, Values
 from skel.sim.scheduler.pods import Cohort, HostPort
@@ -11,6 +12,7 @@ from skel.sim.scheduler.terms import AffinityTerm, PodMatch
 
 NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 Item = TypeVar("Item", bound=Hashable)
+Scalar = TypeVar("Scalar", bound=np.generic)
 _Label = tuple[str, str]
 
 
@@ -63,10 +65,9 @@ class Tally:
             self._seen: int = changes.count
         return self._by_domain
 
-    def by_node(self) -> Values:
-        """For each node, the count of its domain."""
-        counts = self.by_domain()
-        return counts if self.codes is None else counts.take(self.codes, mode="wrap")
+    def per_node(self, by_domain: NDArray[Scalar]) -> NDArray[Scalar]:
+        """For each node, the value of its domain."""
+        return by_domain if self.codes is None else by_domain.take(self.codes, mode="wrap")
 
     def _recount(self) -> None:
         self._seen = self.group.changes.count

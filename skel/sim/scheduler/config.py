@@ -140,6 +140,7 @@ def _profile(given: Object, at: Location, managed: list[str], ignored: list[str]
         ]
     return Profile(
         name=text_at(given, "schedulerName") or DEFAULT_SCHEDULER,
+        pre_filters=tuple(running["preFilter"]),
         filters=tuple(running["filter"]),
         post_filters=tuple(running["postFilter"]),
         scorers=tuple(running["score"].items()),

@@ -51,10 +51,9 @@ class Attempt:
         self.checks = checks
         self.passed = passed
         self.node: Node | None = None
-        self.feasible: Feasible | None = None
         self.scores: list[tuple[str, int, Scores]] = []
         self.totals: Values | None = None
-        """For each feasible node, the sum of the scores that are not the same for all."""
+        """For each slot, the sum of the scores that are not the same for all."""
 
     def rules(self, depends: Depends) -> list[Rule]:
         return [rule for _, rules in self.checks for rule in rules if rule.depends is depends]
@@ -97,8 +96,8 @@ class Attempt:
                 reasons = [reason for reason, passed in passes if not passed[at]]
                 verdict.filters[plugin] = ", ".join(_reported(plugin, reasons)) or PASSED
             alive = [pair for pair in alive if pair[1].filters[plugin] == PASSED]
-        if self.scores and self.feasible:
-            places = self.feasible.slots.searchsorted(slots[[at for at, _ in alive]])
+        if self.scores:
+            places = slots[[at for at, _ in alive]]
             for plugin, weight, scores in self.scores:
                 raws, normalised = (_whole_numbers(each, places) for each in scores)
                 for (_, verdict), raw, score in zip(alive, raws, normalised, strict=True):
@@ -117,7 +116,7 @@ class Scheduler:
             kind.__name__: kind(cluster, profile.arguments) for kind in _PLUGINS
         }
         self._fit: NodeResourcesFit | None = made[_FIT] if _FIT in profile.filters else None
-        self._pre_filter = made["NodeAffinity"] if "NodeAffinity" in profile.filters else None
+        self._pre_filter = made["NodeAffinity"] if "NodeAffinity" in profile.pre_filters else None
         self._filters: list[tuple[str, Filter]] = [
             (name, made[name]) for name in profile.filters if name in made
         ]
@@ -158,11 +157,11 @@ class Scheduler:
         key = attempt.passed.tobytes()
         if key not in self._feasible:
             self._feasible.clear()
-        attempt.feasible = feasible = self._feasible[key]
+        feasible = self._feasible[key]
         if nominated is not None and attempt.passed[nominated.slot]:
             attempt.node = nominated
         elif feasible.count == 1:
-            attempt.node = self._nodes.at[feasible.slots.item(0)]
+            attempt.node = self._nodes.at[feasible.first]
         elif feasible.count:
             attempt.node = self._best(pod, attempt, feasible)
         return attempt
@@ -203,9 +202,8 @@ class Scheduler:
                 totals = part * weight
             else:
                 totals += part if weight == 1 else part * weight
-        attempt.totals, tied = totals, feasible.slots
-        if totals is not None:
-            tied = tied[totals == totals[totals.argmax()]]
+        attempt.totals = totals
+        tied = feasible.mask.nonzero()[0] if totals is None else feasible.best(totals)
         # Each pod ranks all nodes in an order of its own, fixed by the seed and by their names. So
         # a change in who else is tied moves the pod only if its own favourite comes or goes.
         place = 0

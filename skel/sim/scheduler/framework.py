@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from skel.sim.scheduler.census import Group
-from skel.sim.scheduler.nodes import Mask, Slots, Values
+from skel.sim.scheduler.nodes import Column, Mask, Slots, Values
 from skel.sim.scheduler.pods import Cohort
 
 MAX_SCORE = 100
@@ -43,29 +43,49 @@ class Rule(NamedTuple):
 
 
 class Feasible:
-    """The nodes that passed every filter, in order of slot."""
+    """The nodes that passed every filter.
+
+    Plugins score every slot, since that is quicker than picking these out, but normalise by these.
+    Whichever is shorter is kept: the list of these slots, or the list of the others.
+    """
 
     def __init__(self, mask: Mask) -> None:
-        self.slots: Slots = mask.nonzero()[0]
-        self.count = count = len(self.slots)
-        self._is_prefix = not count or self.slots[-1] == count - 1
-        self._domains: dict[int, tuple[Slots, int, Slots]] = {}
+        self.mask = mask
+        self.count = int(np.count_nonzero(mask))
+        self.first = int(mask.argmax()) if self.count else 0
+        self._most = 2 * self.count > len(mask)
+        self._listed: Slots = (~mask if self._most else mask).nonzero()[0]
+        self._domains: dict[Column[str | None], int] = {}
 
-    def of(self, column: Any) -> Any:
-        """The entries of a column that belong to these nodes. Do not write to them."""
-        return column[: self.count] if self._is_prefix else column.take(self.slots, mode="wrap")
+    def bounds(self, values: Values) -> tuple[float, float]:
+        """The lowest and highest value among these nodes."""
+        if not self._most:
+            values = values.take(self._listed)
+        elif len(self._listed):
+            values = values.copy()
+            values[self._listed] = values[self.first]
+        return values.item(values.argmin()), values.item(values.argmax())
 
-    def domains(self, codes: Slots) -> tuple[Slots, int]:
-        """The codes of these nodes, and how many different ones they are."""
-        found = self._domains.get(id(codes))
-        if found is None:
-            own = self.of(codes)
-            found = self._domains[id(codes)] = own, int(np.count_nonzero(np.bincount(own))), codes
-        return found[0], found[1]
+    def best(self, totals: Values) -> Slots:
+        """The slots that share the highest total. The totals of other slots are overwritten."""
+        if self._most:
+            totals[self._listed] = -1
+        else:
+            totals = totals.take(self._listed)
+        tied: Slots = (totals == totals[totals.argmax()]).nonzero()[0]
+        return tied if self._most else self._listed.take(tied)
+
+    def domains(self, column: Column[str | None]) -> int:
+        """How many values of a label these nodes have. Lacking it counts as one."""
+        if column not in self._domains:
+            sizes = np.bincount(column.codes.take(self._listed), minlength=len(column.values))
+            held = sizes != column.sizes if self._most else sizes
+            self._domains[column] = int(np.count_nonzero(held))
+        return self._domains[column]
 
 
 class Scores(NamedTuple):
-    """For each feasible node, or as one number for all: before and after normalising to 0-100."""
+    """For each slot, or as one number for all: before and after normalising to 0-100."""
 
     raw: Values | int
     normalised: Values | int
@@ -81,7 +101,7 @@ class Scorer(Protocol):
         """None if the plugin has no say."""
 
 
-def share_of_highest(raw: Values) -> Values | int:
+def share_of_highest(raw: Values, feasible: Feasible) -> Values | int:
     """`100 * raw / max`, truncated, or 0 if all are 0."""
-    highest = raw.max()
+    _, highest = feasible.bounds(raw)
     return np.floor(raw * MAX_SCORE / highest) if highest else 0

@@ -35,7 +35,7 @@ Value = TypeVar("Value")
 FAKE_NODE_TAINTS = ("kwok-provider", "kwok.x-k8s.io/node")
 BARRING_EFFECTS = ("NoSchedule", "NoExecute")
 _CACHED_CELLS = 4_000_000
-_REMEMBERED_CHANGES = 24
+_REMEMBERED_CHANGES = 16
 
 
 def salt_of(text: str) -> int:
@@ -122,6 +122,14 @@ class Column(Generic[Key]):
         self.codes: Slots = np.zeros(width, np.intp)
         self._holders: Counter[int] = Counter()
         self._held = 0
+        self._sizes: Slots | None = None
+
+    @property
+    def sizes(self) -> Slots:
+        """How many slots have each code."""
+        if self._sizes is None:
+            self._sizes = np.bincount(self.codes, minlength=len(self.values))
+        return self._sizes
 
     @property
     def is_unique(self) -> bool:
@@ -129,7 +137,7 @@ class Column(Generic[Key]):
         return len(self._holders) == self._held
 
     def enter(self, node: Node) -> None:
-        value = self.read(node)
+        value, self._sizes = self.read(node), None
         code = self.codes[node.slot] = self.code_of.setdefault(value, len(self.values))
         if code == len(self.values):
             self.values.append(value)
@@ -138,6 +146,7 @@ class Column(Generic[Key]):
             self._held += 1
 
     def leave(self, node: Node) -> None:
+        self._sizes = None
         if code := int(self.codes[node.slot]):
             self.codes[node.slot] = 0
             self._held -= 1
@@ -160,6 +169,8 @@ class Nodes:
         self.taints: Column[tuple[Taint, ...]] = Column(lambda node: node.taints, (), 0)
         self.images: dict[str, dict[Node, int]] = {}
         self.usage_changes: Changes[Node] = Changes()
+        self.changed_at = np.zeros(0, np.int64)
+        """For each slot, the count of `usage_changes` at its last one."""
         self._seed = seed
         self._vacant: list[int] = []
         self._caches: list[Cache[Any, Any]] = []
@@ -217,6 +228,7 @@ class Nodes:
             left = free[name] = free[name] - sign * amount
             columns[name][slot] = left if left > -LARGEST_AMOUNT else -LARGEST_AMOUNT
         self.usage_changes.add(node)
+        self.changed_at[slot] = self.usage_changes.count
 
     def matching(self, term: NodeTerm) -> Mask:
         if not term.labels.requirements and not term.fields.requirements:
@@ -286,6 +298,7 @@ class Nodes:
             return np.concatenate([array, np.zeros(more, array.dtype)])
 
         self.alive, self.cordoned, self.salts = map(wider, (self.alive, self.cordoned, self.salts))
+        self.changed_at = wider(self.changed_at)
         for table in (self.allocatable, self.free):
             table.update({name: wider(amounts) for name, amounts in table.items()})
         for column in self._columns():

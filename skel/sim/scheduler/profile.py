@@ -30,6 +30,7 @@ class Profile(Struct, frozen=True):
     """The plugins of each extension point by name, among them some that are not modelled."""
 
     name: str
+    pre_filters: tuple[str, ...]
     filters: tuple[str, ...]
     post_filters: tuple[str, ...]
     scorers: Weights

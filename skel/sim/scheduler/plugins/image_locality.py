@@ -19,11 +19,8 @@ class ImageLocality:
         self._scores = cluster.nodes.cache(self._score_images)
 
     def score(self, pod: Cohort, feasible: Feasible) -> Scores:
-        column = self._scores[pod.spec.images]
-        if column is None:
-            return _NOWHERE
-        scores = feasible.of(column)
-        return Scores(scores, scores)
+        scores = self._scores[pod.spec.images]
+        return _NOWHERE if scores is None else Scores(scores, scores)
 
     def _score_images(self, images: tuple[str, ...]) -> Values | None:
         """The sum of `size * (nodes with the image / all nodes)`, clamped and scaled to 0-100."""

@@ -39,7 +39,7 @@ class InterPodAffinity:
         if plan is None:
             return None
         rules = []
-        near = [tally.by_node() > 0 for _, tally in plan.needed]
+        near = [tally.per_node(tally.by_domain() > 0) for _, tally in plan.needed]
         # The first of a kind of pods that need each other may go anywhere that has the keys.
         first = plan.needs_own_kind and not any(tally.total for _, tally in plan.needed)
         for (key, tally), passed in zip(plan.needed, near, strict=True):
@@ -49,7 +49,7 @@ class InterPodAffinity:
         shunning = [tally for tally in plan.shunning if tally.group.size]
         for reason, tallies in ((_NEAR, plan.shunned), (_UNWANTED, shunning)):
             for tally in tallies:
-                passed = tally.by_node() == 0
+                passed = tally.per_node(tally.by_domain() == 0)
                 rules.append(Rule(reason, passed, Depends.ON_TOPOLOGY, True, None, tally.group))
         return rules or None
 
@@ -60,14 +60,11 @@ class InterPodAffinity:
         for weight, tally in plan.weighed if plan else ():
             counts = tally.by_domain()
             if tally.total:
-                if tally.codes is None:
-                    part = feasible.of(counts) * weight
-                else:
-                    part = (counts * weight).take(feasible.domains(tally.codes)[0], mode="wrap")
+                part = tally.per_node(counts * weight)
                 raw = part if raw is None else np.add(raw, part, out=raw)
         if raw is None:
             return None
-        lowest, highest = raw[raw.argmin()], raw[raw.argmax()]
+        lowest, highest = feasible.bounds(raw)
         if lowest == highest:
             return Scores(raw, 0)
         scores = raw - lowest

@@ -44,8 +44,8 @@ class NodeAffinity:
         preferences = pod.spec.preferences + self._added_preferences
         if not preferences:
             return None
-        raw = feasible.of(self._weights[preferences])
-        return Scores(raw, share_of_highest(raw))
+        raw = self._weights[preferences]
+        return Scores(raw, share_of_highest(raw, feasible))
 
     def _sum_weights(self, preferences: Preferences) -> Values:
         total = np.zeros(self._nodes.width)

@@ -20,6 +20,6 @@ class NodePorts:
         for port in pod.spec.ports:
             for address in [None] if port.address == ANY_ADDRESS else [port.address, ANY_ADDRESS]:
                 holders = self._cluster.census.holding(port._replace(address=address))
-                free = self._cluster.tallies[holders, None].by_node() == 0
+                free = self._cluster.tallies[holders, None].by_domain() == 0
                 rules.append(Rule(_TAKEN, free, Depends.ON_ROOM, eviction_helps=True))
         return rules or None

@@ -28,7 +28,7 @@ class NodeResourcesBalancedAllocation:
         running = self._scores[pod.spec.demand]
         if running is None:
             return None
-        scores = feasible.of(running.current())
+        scores = running.current()
         return Scores(scores, scores)
 
     def _running_scores(self, demand: Demand) -> RunningScores | None:

@@ -41,7 +41,7 @@ class NodeResourcesFit:
         ]
 
     def score(self, pod: Cohort, feasible: Feasible) -> Scores:
-        scores = feasible.of(self._scores[pod.spec.scored_demand].current())
+        scores = self._scores[pod.spec.scored_demand].current()
         return Scores(scores, scores)
 
     def _needs(self, demand: Demand) -> Needs:

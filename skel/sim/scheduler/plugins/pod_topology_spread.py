@@ -11,7 +11,7 @@ from skel.sim.pools import HOSTNAME_LABEL, ZONE_LABEL
 from skel.sim.scheduler.census import Tally
 from skel.sim.scheduler.cluster import Cluster
 from skel.sim.scheduler.framework import MAX_SCORE, Depends, Feasible, Rule, Scores
-from skel.sim.scheduler.nodes import Mask, Slots, Values
+from skel.sim.scheduler.nodes import Column, Mask, Slots, Values
 from skel.sim.scheduler.pods import Cohort
 from skel.sim.scheduler.profile import Arguments
 from skel.sim.scheduler.terms import PodMatch, Spread
@@ -22,10 +22,14 @@ _UNLABELLED = f"{_SKEWED} (missing required label)"
 
 
 class _Count(NamedTuple):
-    """One constraint of one pod. `labelled` is None if every node has the constraint's key."""
+    """One constraint of one pod.
+
+    `column` is None if each node is a domain by itself, and `labelled` if every node has the key.
+    """
 
     spread: Spread
     tally: Tally
+    column: Column[str | None] | None
     labelled: Mask | None
 
 
@@ -56,12 +60,14 @@ class PodTopologySpread:
     def filter(self, pod: Cohort) -> Sequence[Rule] | None:
         """`count + (1 if the pod selects itself) - smallest count` must not exceed `maxSkew`."""
         rules = []
-        for (spread, tally, labelled), domains, allowance in self._plans[pod].hard:
+        for (spread, tally, _, labelled), domains, allowance in self._plans[pod].hard:
             if labelled is not None:
                 rules.append(Rule(_UNLABELLED, labelled))
             enough = len(domains) >= spread.min_domains
-            smallest = tally.by_domain().take(domains).min() if enough else 0
-            passed = tally.by_node() <= smallest + allowance
+            counts = tally.by_domain()
+            passed = tally.per_node(
+                counts <= allowance + (counts.take(domains).min() if enough else 0)
+            )
             rules.append(Rule(_SKEWED, passed, Depends.ON_TOPOLOGY, True, tally.group, tally.group))
         return rules or None
 
@@ -69,15 +75,12 @@ class PodTopologySpread:
         _, soft, scorable = self._plans[pod]
         if not soft:
             return None
-        kept = None if scorable is None else feasible.of(scorable)
-        if kept is None or kept.all():
+        if scorable is None:
             return _scores(soft, feasible)
-        raw, normalised = np.zeros((2, feasible.count))
-        if kept.any():
-            mask = np.zeros(self._nodes.width, bool)
-            mask[feasible.slots[kept]] = True
-            raw[kept], normalised[kept] = _scores(soft, Feasible(mask))
-        return Scores(raw, normalised)
+        kept = Feasible(feasible.mask & scorable)
+        if not kept.count:
+            return Scores(0, 0)
+        return Scores._make(np.where(scorable, part, 0.0) for part in _scores(soft, kept))
 
     def _make_plan(self, pod: Cohort) -> _Plan:
         spreads = pod.spreads
@@ -106,11 +109,11 @@ class PodTopologySpread:
     def _count(self, pod: Cohort, spread: Spread, eligible: Mask) -> _Count:
         selector = spread.selector if spread.selector.requirements else NOTHING
         group = self._cluster.census.selected(PodMatch(selector, frozenset([pod.namespace])))
+        labelled = self._labelled[spread.topology_key,]
         if spread.topology_key == HOSTNAME_LABEL and not spread.hard:
-            tally = self._cluster.tallies[group, None]
-        else:
-            tally = Tally(group, self._nodes.labels[spread.topology_key], eligible)
-        return _Count(spread, tally, self._labelled[spread.topology_key,])
+            return _Count(spread, self._cluster.tallies[group, None], None, labelled)
+        column = self._nodes.labels[spread.topology_key]
+        return _Count(spread, Tally(group, column, eligible), column, labelled)
 
     def _eligible(self, pod: Cohort, spread: Spread, labelled: Mask | None) -> Mask:
         """The nodes whose pods count."""
@@ -133,7 +136,7 @@ def _scores(counts: list[_Count], nodes: Feasible) -> Scores:
         raw += _penalty(count, nodes)
     raw += 0.5
     np.floor(raw, out=raw)
-    lowest, highest = raw[raw.argmin()], raw[raw.argmax()]
+    lowest, highest = nodes.bounds(raw)
     if lowest == highest:
         return Scores(raw, MAX_SCORE)
     scores = highest + lowest - raw
@@ -144,16 +147,9 @@ def _scores(counts: list[_Count], nodes: Feasible) -> Scores:
 
 def _penalty(count: _Count, nodes: Feasible) -> Values:
     """`count * ln(domains + 2) + maxSkew - 1`, over the domains that these nodes are in."""
-    spread, tally, labelled = count
-    penalty: Values
-    if tally.codes is None:
-        domains = nodes.count
-        if labelled is not None and spread.topology_key != HOSTNAME_LABEL:
-            domains = min(domains, int(np.count_nonzero(nodes.of(labelled))) + 1)
-        penalty = nodes.of(tally.by_domain()) * math.log(domains + 2)
-        penalty += spread.max_skew - 1
-    else:
-        codes, domains = nodes.domains(tally.codes)
-        by_domain = tally.by_domain() * math.log(domains + 2) + (spread.max_skew - 1)
-        penalty = by_domain.take(codes, mode="wrap")
-    return penalty if labelled is None else penalty * nodes.of(labelled)
+    spread, tally, column, labelled = count
+    domains = nodes.count if column is None else nodes.domains(column)
+    by_domain = tally.by_domain() * math.log(domains + 2)
+    by_domain += spread.max_skew - 1
+    penalty = tally.per_node(by_domain)
+    return penalty if labelled is None else penalty * labelled

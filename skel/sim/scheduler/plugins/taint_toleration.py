@@ -26,8 +26,7 @@ class TaintToleration:
         dislikes = self._dislikes[pod.spec.tolerations]
         if dislikes is None:
             return _UNTAINTED
-        raw = feasible.of(dislikes)
-        return Scores(raw, MAX_SCORE - share_of_highest(raw))
+        return Scores(dislikes, MAX_SCORE - share_of_highest(dislikes, feasible))
 
     def _make_rules(self, tolerations: tuple[Toleration, ...]) -> Sequence[Rule]:
         tolerable = self._nodes.tolerable[tolerations]

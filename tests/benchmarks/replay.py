@@ -1,0 +1,143 @@
+"""Times `skel replay` at Kubernetes' own limits: `python -m tests.benchmarks.replay`.
+
+Each case runs the installed command, from start-up to the saved result, at a tenth of the pods and
+at all of them. The baseline is bare numpy working out the two resource scores on as many nodes.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks.measure import print_table, run_once
+from tests.sim.scenes import PREFERRED, apart_from, lifecycles, pod, pod_spec, selecting, workload
+from tests.support import SKEL, event, save_trace, trace_of
+
+PODS, NODES, REPLICAS = 150_000, 5_000, 100
+POOL = "cpu=32,memory=128Gi,zones=3"
+REAL_PODS_A_SECOND = 370
+"""What a real control plane binds on two cores."""
+
+
+def deployments(pods, affinity=None):
+    return [
+        workload(
+            "Deployment",
+            f"app-{number}",
+            pod_spec(
+                cpu=f"{100 + 50 * (number % 16)}m",
+                memory=f"{256 * (1 + number % 11)}Mi",
+                image=f"app-{number}:1",
+                **({"affinity": affinity(f"app-{number}")} if affinity else {}),
+            ),
+            replicas=REPLICAS,
+        )
+        for number in range(pods // REPLICAS)
+    ]
+
+
+def plain(pods):
+    return trace_of(event(0, deployments(pods)))
+
+
+def anti_affinity(pods):
+    def rules(app):
+        preferred = [
+            {"weight": 50, "podAffinityTerm": selecting(app, "topology.kubernetes.io/zone")}
+        ]
+        return {"podAntiAffinity": {**apart_from(app)["podAntiAffinity"], PREFERRED: preferred}}
+
+    return trace_of(event(0, deployments(pods, rules)))
+
+
+def never_fit(pods):
+    """One pod in 15 asks for more than any node has, each its own amount. The rest come and go."""
+    giants = [pod(f"giant-{n}", cpu=f"{33_000 + n}m") for n in range(pods // 15)]
+    apps = deployments(pods)
+    arrivals = [event(10 * (1 + number), [app]) for number, app in enumerate(apps)]
+    for number, arrival in enumerate(arrivals):
+        if number % 2 and number > 10:
+            arrival["deleted_objs"].append(apps[number - 10])
+    return trace_of(event(0, giants), *arrivals)
+
+
+def day_of_bare_pods(pods):
+    """Pods of 200 sizes arrive through a day, and each runs for up to two hours."""
+    made = [
+        pod(f"task-{n}", cpu=f"{500 + 100 * (n * 7 % 40)}m", memory=f"{1 + n % 5}Gi")
+        for n in range(pods)
+    ]
+    runs = lifecycles(*((each, [60 + n * 7919 % 7200]) for n, each in enumerate(made)))
+    events = [event(n * 86_400 // pods, [each]) for n, each in enumerate(made)]
+    return trace_of(*events, pod_lifecycles=runs)
+
+
+CASES = {
+    "deployments": plain,
+    "anti-affinity": anti_affinity,
+    "never-fit": never_fit,
+    "bare-pods": day_of_bare_pods,
+}
+
+
+def run_case(folder, trace, nodes):
+    """The cost of one run, and its summary."""
+    flags = "--pool", f"{nodes}:{POOL}", "-o", folder / "result.json"
+    cost = run_once([SKEL, "replay", save_trace(folder / "trace", trace), *flags])
+    with open(folder / "result.json") as file:
+        line = next(line for line in file if line.startswith('"summary"'))
+    return cost, json.loads("{" + line.rstrip(",\n") + "}")["summary"]
+
+
+def baseline(nodes, pods=10_000):
+    """Pods a second, with no filter but room, no spreading, no controllers and no result."""
+    capacity = np.tile([[32_000], [128 << 30]], nodes)
+    used, request = np.zeros_like(capacity), np.array([[500], [1 << 30]])
+    began = time.perf_counter()
+    for _ in range(pods):
+        after = used + request
+        least = ((capacity - after) * 100 // capacity).sum(axis=0) // 2
+        fractions = after / capacity
+        balance = ((1 - abs(fractions[0] - fractions[1]) / 2) * 100).astype(int)
+        used[:, np.where((after <= capacity).all(axis=0), least + balance, -1).argmax()] += request[
+            :, 0
+        ]
+    return pods / (time.perf_counter() - began)
+
+
+def rows(name, given, folder):
+    tenth = None
+    for pods in (given.pods // 10, given.pods):
+        (seconds, megabytes), summary = run_case(folder, CASES[name](pods), given.nodes)
+        assert summary["scheduled"] == pods, summary
+        rate = pods / seconds
+        yield (
+            *(name, f"{pods:,}", f"{summary['unschedulable']:,}", f"{seconds:.1f}", f"{rate:,.0f}"),
+            *(f"{rate / REAL_PODS_A_SECOND:.1f}", f"{megabytes:,.0f}"),
+            f"{seconds / tenth:.1f}" if tenth else "",
+        )
+        tenth = seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--pods", type=int, default=PODS)
+    parser.add_argument("--nodes", type=int, default=NODES)
+    given = parser.parse_args()
+    if unknown := set(given.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    print(
+        f"Bare numpy places {baseline(given.nodes):,.0f} pods a second on {given.nodes:,} nodes.\n"
+    )
+    header = "Case", "Pods", "Never fit", "Seconds", "Pods a second", "× real", "MB", "× a tenth"
+    with tempfile.TemporaryDirectory() as folder:
+        names = given.cases or CASES
+        print_table(header, [row for name in names for row in rows(name, given, Path(folder))])
+
+
+if __name__ == "__main__":
+    main()

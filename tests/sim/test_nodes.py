@@ -1,0 +1,185 @@
+"""Pools, drains, consolidation, and the bare pods that they interrupt."""
+
+import pytest
+
+from skel.diagnostics import UsageError
+from skel.sim.pools import parse_pool
+from tests.sim.scenes import (
+    ZONE,
+    apart_from,
+    lives,
+    named,
+    node,
+    play,
+    pod,
+    pod_spec,
+    workload,
+)
+from tests.support import START, event
+
+GROWING = "0..9:cpu=4,memory=16Gi"
+TASK = pod("task", cpu="4", restartPolicy="Never")
+AGAIN = {"pools": GROWING, "reschedule_interrupted_bare_pods": True}
+
+
+def node_lives(result):
+    return [(each.name, each.created, each.removed) for each in result.nodes]
+
+
+def test_a_pool_spells_its_nodes():
+    text = "2:cpu=8, memory=32Gi,zones=2,nvidia.com/gpu=4,label:a/b=c,taint:gpu=yes:NoSchedule"
+    made = parse_pool(text).node("node-2", 1)
+    assert made["metadata"]["labels"] == {
+        "kubernetes.io/hostname": "node-2",
+        ZONE: "zone-2",
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": "amd64",
+        "a/b": "c",
+    }
+    assert made["spec"]["taints"] == [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]
+    expected = {"cpu": "8", "memory": "32Gi", "nvidia.com/gpu": "4", "pods": "110"}
+    assert made["status"]["allocatable"] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("cpu=8", "must start with a count"),
+        ("-1:cpu=8,memory=1Gi", "must start with a count"),
+        ("5..2:cpu=8,memory=1Gi", "below its start"),
+        ("3:cpu=8", "needs memory"),
+        ("3:cpu=8,memroy=1Gi", "did you mean `memory`"),
+        ("3:cpu=8,memory=32GB", "`32GB` is not a quantity"),
+        ("3:cpu=8,cpu=9,memory=1Gi", "given twice"),
+        ("3:cpu=8,memory=1Gi,zones=0", "zones must be"),
+        ("3:cpu=8,memory=1Gi,pods=1.5", "whole number"),
+        ("3:cpu=8,memory=1Gi,taint:a=b:Noschedule", "did you mean `NoSchedule`"),
+        ("3:cpu=8,memory=1Gi,label:a b=c", "not a valid KEY=VALUE"),
+        ("999999999:cpu=8,memory=1Gi", "at most"),
+    ],
+)
+def test_a_bad_pool_is_refused(text, words):
+    with pytest.raises(UsageError, match=words):
+        parse_pool(text)
+
+
+def test_pools_number_their_nodes_around_those_that_exist():
+    result = play([node("node-2")], pools=["2:cpu=1,memory=1Gi", "1:cpu=2,memory=1Gi"])
+    sizes = {each.name: each.allocatable["cpu"] for each in result.nodes}
+    assert sizes == {"node-1": 1, "node-2": 4, "node-3": 1, "node-4": 2}
+
+
+def test_the_default_pool_is_announced_and_only_stands_in_for_no_nodes():
+    result = play([workload("Deployment", "web", replicas=20)])
+    assert "cpu=8,memory=32Gi" in result.warnings[0]
+    assert (result.summary.scheduled, len(result.nodes)) == (20, 3)
+    late = play([pod("a")], event(60, [node("a")]))
+    assert (late.warnings, lives(late)) == ([], [(60, None, "running")])
+    assert late.events[0].message == "no nodes available to schedule pods"
+
+
+def test_a_pool_grows_to_its_maximum_and_shrinks_after_ten_idle_minutes():
+    def web(replicas):
+        return workload("Deployment", "web", pod_spec(cpu="4"), replicas=replicas)
+
+    result = play([web(4)], event(100, [web(0)]), event(1000), pools="1..3:cpu=4,memory=16Gi")
+    assert (result.summary.scheduled, result.summary.unschedulable) == (3, 1)
+    assert sorted(each.removed or 0 for each in result.nodes) == [0, 700, 700]
+    assert result.summary.node_hours == pytest.approx(2400 / 3600)
+
+
+def test_a_pool_grows_only_for_pods_that_a_new_node_would_take():
+    agent = workload("DaemonSet", "agent")
+    pods = [pod("big", cpu="4"), pod("picky", nodeSelector={"disk": "ssd"}), pod("small", cpu="3")]
+    result = play([agent, *pods], pools=GROWING)
+    assert [each.state for each in result.pods] == ["unschedulable"] * 2 + ["running"] * 2
+    assert len(result.nodes) == 1
+
+
+def test_growth_picks_the_pool_and_zone_that_the_pod_needs():
+    pools = ["0..5:cpu=4,memory=16Gi,zones=3", "0..5:cpu=64,memory=16Gi"]
+    apart = workload("Deployment", "db", pod_spec(affinity=apart_from("db", ZONE)), replicas=4)
+    result = play([apart, pod("big", cpu="50")], pools=pools)
+    assert [each.allocatable["cpu"] for each in result.nodes] == [4, 4, 4, 64]
+    assert result.summary.unschedulable == 1
+
+
+def test_a_drain_moves_replicas_and_ends_bare_pods():
+    result = play([workload("Deployment", "web"), pod("bare")], pools=GROWING, drains="node-1@10m")
+    assert lives(result, "web") == [(0, 600, "interrupted"), (600, None, "running")]
+    assert lives(result, "bare") == [(0, 600, "interrupted")]
+    assert node_lives(result) == [("node-1", 0, 600), ("node-2", 600, None)]
+    assert result.summary.interrupted == 2
+
+
+def test_drains_are_checked():
+    with pytest.raises(UsageError, match="did you mean `alpha`"):
+        play([node("alpha")], drains="alpah@1m")
+    with pytest.raises(UsageError, match="needs a node and a time"):
+        play([node("alpha")], drains="alpha")
+    result = play([node("alpha")], drains=[f"alpha@{START + 30}", "alpha@1m"])
+    assert node_lives(result) == [("alpha", 0, 30)]
+    assert result.warnings == ["there was no node alpha to drain at 1m"]
+
+
+def test_a_clone_runs_its_whole_time_again():
+    result = play([TASK], runs=[(TASK, [1000])], drains=["node-1@7m", "node-2@20m"], **AGAIN)
+    assert [each.name for each in result.pods] == ["task", "task-clone-1", "task-clone-2"]
+    assert lives(result)[-1] == (1200, 2200, "succeeded")
+
+
+def test_a_clone_keeps_the_work_up_to_its_last_checkpoint():
+    drains = ["node-1@7m", "node-2@13m"]
+    result = play([TASK], runs=[(TASK, [1000])], drains=drains, checkpoint_interval="5m", **AGAIN)
+    assert lives(result)[-1] == (780, 780 + 400, "succeeded")
+
+
+@pytest.mark.parametrize(("recorded", "end"), [(100, (160, "succeeded")), (None, (100, "deleted"))])
+def test_a_deletion_ends_a_clone_only_if_there_is_no_recorded_time(recorded, end):
+    gone = event(100, deleted=[TASK])
+    result = play([TASK], gone, runs=[(TASK, [recorded])], drains="node-1@1m", **AGAIN)
+    assert lives(result) == [(0, 60, "interrupted"), (60, *end)]
+
+
+def test_a_name_that_is_used_again_takes_the_next_recorded_time():
+    again = [event(50, deleted=[TASK]), event(60, [TASK])]
+    result = play([TASK], *again, runs=[(TASK, [10, 20])], pools=GROWING)
+    assert lives(result) == [(0, 10, "succeeded"), (60, 80, "succeeded")]
+
+
+def test_a_pod_that_finishes_as_its_node_goes_is_not_interrupted():
+    result = play([TASK], runs=[(TASK, [60])], drains="node-1@1m", **AGAIN)
+    assert lives(result) == [(0, 60, "succeeded")]
+
+
+def test_deleting_a_node_interrupts_its_pods():
+    result = play([node("a"), TASK], event(9, deleted=[node("a")]), **AGAIN)
+    assert [(each.name, each.node) for each in result.pods] == [
+        ("task", "a"),
+        ("task-clone-1", "node-1"),
+    ]
+
+
+@pytest.mark.parametrize(("affinity", "nodes"), [({}, 1), (apart_from("web"), 3)])
+def test_consolidation_takes_the_nodes_whose_pods_fit_elsewhere(affinity, nodes):
+    web = workload("Deployment", "web", pod_spec(affinity=affinity), replicas=3)
+    result = play([web], pools="3..9:cpu=4,memory=16Gi", consolidate=True)
+    assert result.timeline[-1].nodes == 3
+    hogs = [workload("Deployment", f"w{n}", pod_spec(cpu="3"), replicas=1) for n in range(3)]
+    result = play(hogs, event(1, [web]), event(60, deleted=hogs), pools=GROWING, consolidate=True)
+    assert (result.timeline[-1].nodes, result.timeline[-1].running) == (nodes, 3)
+    assert (result.summary.interrupted > 0) == (nodes == 1)
+
+
+def test_fake_node_taints_bar_no_pod():
+    taints = [
+        {"key": key, "effect": "NoSchedule"} for key in ("kwok-provider", "kwok.x-k8s.io/node")
+    ]
+    assert named(play([node("fake", taints=taints), pod("a")]), "a").node == "fake"
+
+
+def test_a_named_node_is_taken_unfiltered_and_a_missing_one_is_not():
+    pods = [pod("forced", cpu="9", nodeName="a"), pod("lost", nodeName="gone")]
+    result = play([*pods, node("a", unschedulable=True), node("b")])
+    assert [each.node for each in result.pods] == ["a", "b"]
+    assert result.warnings == ["there is no node gone, so pods that name it are scheduled"]
