@@ -99,10 +99,11 @@ def replay_inputs(
     ] = False,
     reschedule: Annotated[
         bool,
-        # Beside any help, this name would be cut short at 80 columns. So the panel has the help.
+        # The help's table cuts this name short at 80 columns, so the panel's title repeats it.
         typer.Option(
             "--reschedule-interrupted-bare-pods",
-            rich_help_panel="Bring an interrupted bare pod back, as NAME-clone-1",
+            help="Bring them back as NAME-clone-1.",
+            rich_help_panel="--reschedule-interrupted-bare-pods",
         ),
     ] = False,
     checkpoint_interval: Annotated[

@@ -117,7 +117,8 @@ UNHELPFUL = "preemption: 0/2 nodes are available: 2 Preemption is not helpful fo
             f"{CRAMPED.format('were unschedulable')} {UNHELPFUL}",
         ),
         (
-            "{postFilter: {disabled: [{name: '*'}]}, filter: {enabled: [{name: NodeResourcesFit}]}}",
+            "{postFilter: {disabled: [{name: '*'}]},"
+            " filter: {enabled: [{name: NodeResourcesFit}]}}",
             "0/2 nodes are available: 2 Insufficient cpu.",
         ),
     ],
