@@ -12,7 +12,7 @@ _HOMES = {
     "api.editing": ("apply",),
     "api.lint": ("Finding", "Report", "check", "fix_script"),
     "api.replay": ("Result", "read_result", "replay"),
-    "api.study": ("compare", "compare_results", "sweep"),
+    "api.study": ("Comparison", "Sweep", "compare", "compare_results", "sweep"),
     "diagnostics": (
         "InputError",
         "OutputError",
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from skel.api.replay import Result as Result
     from skel.api.replay import read_result as read_result
     from skel.api.replay import replay as replay
+    from skel.api.study import Comparison as Comparison
+    from skel.api.study import Sweep as Sweep
     from skel.api.study import compare as compare
     from skel.api.study import compare_results as compare_results
     from skel.api.study import sweep as sweep

@@ -1,0 +1,62 @@
+name: scale rounds up, takes a missing count for 1, and leaves other kinds and stubs alone
+script: std/scale
+set: {factor: 1.5}
+config: {trackedObjects: {example.com/v1.Run: {podSpecTemplatePaths: [/spec/template, /spec/tasks/*/template]}}}
+input:
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 3}}
+- {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, spec: {}}
+- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {template: {}}}
+- apiVersion: example.com/v1
+  kind: Run
+  metadata: {name: a}
+  spec: {replicas: 2, template: {}, tasks: [{replicas: 4, template: {}}]}
+- {at: 1m, delete: {apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}}
+expected:
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 5}}
+- {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a}, spec: {replicas: 2}}
+- {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {template: {}}}
+- apiVersion: example.com/v1
+  kind: Run
+  metadata: {name: a}
+  spec: {replicas: 3, template: {}, tasks: [{replicas: 6, template: {}}]}
+- {at: 1m, delete: {apiVersion: apps/v1, kind: Deployment, metadata: {name: a}}}
+---
+name: scale refuses a negative factor
+script: std/scale
+set: {factor: -1}
+input: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 3}}]
+error: must be a number
+---
+name: resize
+script: std/resize
+set: {cpu: 1.5, memory: 0.5}
+input:
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: a}
+  spec:
+    resources: {limits: {cpu: "4"}}
+    initContainers: [{resources: {requests: {cpu: 1, memory: 1Gi, nvidia.com/gpu: 1}}}]
+    containers: [{resources: {limits: {cpu: 200m}}}, {}]
+expected:
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: a}
+  spec:
+    resources: {limits: {cpu: "6"}}
+    initContainers: [{resources: {requests: {cpu: 1500m, memory: 512Mi, nvidia.com/gpu: 1}}}]
+    containers: [{resources: {limits: {cpu: 300m}}}, {}]
+---
+name: multiply copies workloads and their deletions, but not nodes
+script: std/multiply
+set: {copies: 1}
+input:
+- {apiVersion: v1, kind: Node, metadata: {name: a}}
+- {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {}}}
+- {at: 1m, delete: {apiVersion: batch/v1, kind: Job, metadata: {name: a}}}
+expected:
+- {apiVersion: v1, kind: Node, metadata: {name: a}}
+- {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {}}}
+- {apiVersion: batch/v1, kind: Job, metadata: {name: a-copy-1}, spec: {template: {}}}
+- {at: 1m, delete: {apiVersion: batch/v1, kind: Job, metadata: {name: a}}}
+- {at: 1m, delete: {apiVersion: batch/v1, kind: Job, metadata: {name: a-copy-1}}}

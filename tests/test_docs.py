@@ -1,0 +1,93 @@
+"""Runs the manual. CONTRIBUTING.md says how to write a block that runs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skel
+from skel.cli.main import command_names
+from skel.lang.builder import STATEMENTS
+from skel.lang.functions import FUNCTIONS
+from skel.lang.resolve import SPECIAL_FORMS
+from tests.support import EXAMPLES, ROOT
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="(.+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def each_page(test):
+    return pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])(test)
+
+
+def run(command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        ["bash", "-c", command],
+        env=os.environ | {"PATH": path, "XDG_STATE_HOME": os.getcwd()},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+    )
+
+
+def check_session(text):
+    for command, shown in COMMAND.findall(text):
+        done = run(command)
+        exits = re.search(r"# exits (\d)$", command)
+        assert done.returncode == (int(exits[1]) if exits else 0), f"{command}\n{done.stdout}"
+        for line in shown.splitlines():
+            pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
+            assert re.search(pattern, done.stdout), f"{command}\nlacks {line!r}:\n{done.stdout}"
+
+
+@each_page
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            Path(title).write_text(text)
+        elif language == "skel":
+            skel.apply(skel.compile_script(text), "examples/trace.msgpack")
+        elif language == "console":
+            check_session(text)
+        elif language == "python":
+            exec(text, {})
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_manual_is_complete():
+    def page(name):
+        return (ROOT / name).read_text()
+
+    language = page("docs/language.md")
+    assert [form for form in STATEMENTS.values() if f"`{form};`" not in language] == []
+    assert [name for name in SPECIAL_FORMS if f"`{name}(" not in language] == []
+    rows = (f"| `{f.signature}` | {f.help} |" for f in FUNCTIONS.values())
+    assert [row for row in rows if row not in language] == []
+    assert [name for name in skel.__all__ if f"`{name}" not in page("docs/python.md")] == []
+    assert [
+        name for name in command_names() if f"## skel {name}\n" not in page("docs/commands.md")
+    ] == []
+    assert [
+        p.name for p in (ROOT / "docs").glob("*.md") if f"docs/{p.name}" not in page("README.md")
+    ] == []
