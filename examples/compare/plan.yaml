@@ -6,4 +6,4 @@ parameters:
 pools: ["48:cpu=8,memory=32Gi"]
 configs: [least-allocated.yaml, most-allocated.yaml, packing.yaml]
 seeds: 3
-rank: [unschedulable, peak_nodes_used]
+rank: [unplaced, peak_nodes_used]

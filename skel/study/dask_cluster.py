@@ -42,11 +42,13 @@ def on_dask(
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise missing_extra("--dask", "dask") from None
     if not address.strip():  # for which Dask would start a cluster of its own
         raise UsageError("--dask needs a scheduler's address, as in tcp://HOST:8786")
     try:
+        get_address_host_port(address)  # a client that is given a malformed one never closes
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, name="skel")
     except Exception as error:  # each of Dask's transports has errors of its own
         message = f"cannot reach a Dask scheduler at {address}: {reason(error)}"
@@ -57,6 +59,13 @@ def _submit(client: Any, jobs: Sequence[Job]) -> list[Any]:
     """Inputs go as tasks, each once. Scattered data would be lost with the worker that held it."""
     sweep = os.urandom(6).hex()
     sent: dict[int, Any] = {}
+
+    def run(*arguments: Any) -> Any:
+        # An inner function travels whole. So the scheduler needs no skel, and a worker without
+        # it reports that, where a task that it could not unpickle would end the worker.
+        from skel.study.dask_cluster import run_sent
+
+        return run_sent(*arguments)
 
     def shared(value: Any, pack: Callable[[Any], bytes]) -> Any:
         if id(value) not in sent:
@@ -69,7 +78,7 @@ def _submit(client: Any, jobs: Sequence[Job]) -> list[Any]:
         warnings.filterwarnings("ignore", "Sending large graph")
         return [
             client.submit(
-                _run,
+                run,
                 __version__,
                 job.trace.name,
                 shared(job.trace, _packed),
@@ -89,7 +98,7 @@ def _packed(trace: Trace) -> bytes:
     return buffer.getvalue()
 
 
-def _run(
+def run_sent(
     version: str, name: str, trace: bytes, cluster: bytes, options: bytes, *scripts: bytes
 ) -> Outcome:
     """What a worker does."""
@@ -131,8 +140,7 @@ def _outcome(future: Any, address: str) -> Outcome:
     except KilledWorker:
         return Outcome(None, [], "each worker that tried it died, perhaps for lack of memory")
     except ImportError as error:
-        message = f"the Dask cluster cannot run skel: {error}"
-        raise UsageError(message, hint="install skel on its scheduler and workers") from None
+        return Outcome(None, [], f"a Dask worker cannot run skel: {error}; install it on each")
     except Exception as error:
         return Outcome.failure(error)
 

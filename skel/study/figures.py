@@ -9,6 +9,9 @@ from skel.sim.result import Number, Summary
 
 FIELDS: tuple[str, ...] = Summary.__struct_fields__
 
+UNPLACED = "unplaced"
+"""Pods that never got a node. Unlike `unschedulable`, it counts those that were never tried."""
+
 Figures = dict[str, Number]
 
 
@@ -43,6 +46,12 @@ def range_of(values: Sequence[Number]) -> Range:
 def ranges_of(summaries: Sequence[Summary]) -> dict[str, Range]:
     runs = [figures_of(summary) for summary in summaries]
     return {name: range_of([run[name] for run in runs]) for name in FIELDS}
+
+
+def ranking_ranges(summaries: Sequence[Summary]) -> dict[str, Range]:
+    """The figures by which a sweep can rank."""
+    unplaced = range_of([summary.pods - summary.scheduled for summary in summaries])
+    return {UNPLACED: unplaced, **ranges_of(summaries)}
 
 
 def medians_of(summaries: Sequence[Summary]) -> Figures:

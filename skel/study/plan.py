@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from skel.lang.sources import STANDARD
 from skel.sim.options import parse_drain, parse_seconds
 from skel.sim.pools import parse_pool
 from skel.sim.scheduler.shapes import ConfigFault, check
-from skel.study.figures import FIELDS
+from skel.study.figures import FIELDS, UNPLACED
 from skel.text import read_source
 from skel.trace.storage import local_path
 
@@ -32,7 +32,7 @@ AXES = {
 }
 """Each key of a plan that lists alternatives, with the name of its column."""
 
-_DEFAULT_RANK = ("unschedulable", "peak_nodes_used", "node_hours")
+_DEFAULT_RANK = (UNPLACED, "peak_nodes_used", "node_hours")
 _KEYS = ("format", *AXES, "parameters", "seeds", "options", "rank", "group_by")
 _LENGTHS = ("duration", "default_run_time", "checkpoint_interval")
 _OPTIONS = {
@@ -108,7 +108,7 @@ def _plan(source: Source, document: Any, folder: Path) -> Plan:
         parameters,
         seeds,
         _options(document.get("options")),
-        _words(document, "rank", FIELDS, _DEFAULT_RANK) or list(_DEFAULT_RANK),
+        _words(document, "rank", (UNPLACED, *FIELDS), _DEFAULT_RANK) or list(_DEFAULT_RANK),
         list(dict.fromkeys(column for word in group_by for column in groups[word])),
     )
 
@@ -225,7 +225,7 @@ def _options(given: Any) -> dict[str, Any]:
     return options
 
 
-def _words(document: Any, key: str, known: Any, default: tuple[str, ...]) -> list[str]:
+def _words(document: Any, key: str, known: Iterable[str], default: tuple[str, ...]) -> list[str]:
     if document.get(key) is None:
         return list(default)
     entries = _listed(document[key], (key,))

@@ -11,7 +11,7 @@ from skel.diagnostics import SkelError
 from skel.sim.engine import Progress
 from skel.sim.options import Options
 from skel.sim.result import Number, Summary
-from skel.study.figures import figures_of, medians_of
+from skel.study.figures import figures_of, ranking_ranges
 from skel.study.jobs import Job, JobMaker, Outcome
 from skel.study.journal import Journal
 from skel.study.plan import Combination, Plan
@@ -154,8 +154,8 @@ def _ranked(entrants: list[Entrant], plan: Plan) -> list[list[Entrant]]:
     for entrant in entrants:
         group = groups.setdefault(repr([entrant.columns[name] for name in plan.group_by]), [])
         whole = len(entrant.summaries) == len(entrant.outcomes)
-        figures = medians_of(entrant.summaries) if whole else {}
-        cost = [figures[n] * (-1 if n == "scheduled" else 1) for n in plan.rank if whole]
+        figures = ranking_ranges(entrant.summaries) if whole else {}
+        cost = [figures[n].median * (-1 if n == "scheduled" else 1) for n in plan.rank if whole]
         group.append((cost, entrant))
     for group in groups.values():
         group.sort(key=lambda pair: (not pair[0], pair[0]))

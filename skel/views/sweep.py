@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from skel.diagnostics import counted
-from skel.study.figures import FIELDS, figures_of, ranges_of
+from skel.study.figures import FIELDS, UNPLACED, figures_of, ranking_ranges
 from skel.study.sweep import Entrant, Sweep
 from skel.views.comparison_words import ranged
 from skel.views.csv import write_csv
@@ -14,8 +14,8 @@ from skel.views.table import column_widths, row_line, table_width
 from skel.views.terminal import Paint
 from skel.views.values import on_one_line
 
-_HEADINGS = {"peak_nodes_used": "peak nodes", "unschedulable": "unsched."}
-_ALSO_SHOWN = ("unschedulable", "peak_nodes_used", "node_hours", "wait_p99", "pods")
+_HEADINGS = {"peak_nodes_used": "peak nodes"}
+_ALSO_SHOWN = (UNPLACED, "peak_nodes_used", "node_hours", "wait_p99", "pods")
 _NARROWEST_LABEL = 14
 _MOST_WARNINGS = 10
 
@@ -82,7 +82,7 @@ def _description(entrant: Entrant, names: list[str]) -> str:
 
 
 def _row(entrant: Entrant, labels: list[str], fields: list[str]) -> list[str]:
-    ranges = ranges_of(entrant.summaries) if entrant.summaries else {}
+    ranges = ranking_ranges(entrant.summaries) if entrant.summaries else {}
     return [
         str(entrant.rank or "failed"),
         *(clipped(_label(entrant.columns[name]), 48) for name in labels),

@@ -103,5 +103,7 @@ def test_an_address_where_no_scheduler_listens(tmp_path, monkeypatch):
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(UsageError, match="cannot reach a Dask scheduler"):
             sweep(plan, dask=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+    with pytest.raises(UsageError, match="missing port number"):
+        sweep(plan, dask="tcp://127.0.0.1")
     with pytest.raises(UsageError, match="needs a scheduler's address"):
         sweep(plan, dask="")

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -78,6 +79,13 @@ def test_leaving_pods_out_does_not_win_and_equals_share_a_rank(folder):
     assert group[-1].columns["pools"] == "tiny"
 
 
+def test_a_config_that_tries_no_pod_does_not_win(folder):
+    renamed = (folder / "packing.yaml").read_text().replace("default-scheduler", "other")
+    text_file(folder, "renamed.yaml", renamed)
+    (group,) = sweep(plan(folder, nodes=None, configs=["renamed.yaml", "default"])).groups
+    assert [(e.rank, e.summaries[0].peak_nodes_used) for e in group] == [(1, 1), (2, 0)]
+
+
 def test_failed_runs_do_not_lose_the_rest(folder):
     text_file(folder, "policy.skel", 'assert(kind != "Job", "no Jobs");')
     path = plan(folder, scripts=["none", "policy.skel"], configs=["default", "absent.yaml"])
@@ -104,6 +112,18 @@ def test_a_killed_process_fails_only_its_own_run(folder, monkeypatch):
     assert ["was killed" in (each.error or "") for each in first.outcomes] == [0, 1, 0, 0]
     again = sweep(path, state=state)
     assert (again.resumed, again.failed) == (3, 0)
+
+
+def test_ctrl_c_is_not_lost_in_the_hooks_of_a_fork(folder):
+    program = (
+        "import os, signal, skel.cli.main;"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT));"
+        "skel.cli.main.main()"
+    )
+    command = [sys.executable, "-c", program, "sweep", plan(folder), "-j2"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (-signal.SIGINT, "")
+    assert "the same command goes on from there" in done.stderr
 
 
 def test_a_killed_sweep_resumes(folder):

@@ -60,7 +60,7 @@ def command(
         int, typer.Option("--seeds", metavar="N", help="Repeat both sides, and give the spread.")
     ] = 1,
     report: Annotated[
-        Format, typer.Option("--format", help="Markdown fits a comment on a pull request.")
+        Format, typer.Option("--format", metavar="FORMAT", help="`table`, `markdown` or `json`.")
     ] = Format.TABLE,
     output: Annotated[
         str | None,

@@ -3,7 +3,8 @@ import json
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +35,7 @@ def command(
         str, typer.Argument(metavar="PLAN", help="A YAML file that lists what to combine.")
     ],
     form: Annotated[
-        Format, typer.Option("--format", help="CSV and JSON have a row for each run.")
+        Format, typer.Option("--format", metavar="FORMAT", help="`table`, `csv` or `json`.")
     ] = Format.TABLE,
     output: Annotated[
         str | None,
@@ -76,7 +77,7 @@ def command(
     inputs = [item for axis in plan.axes.values() for choice in axis for item in choice.items]
     with ExitStack() as stack:
         file = open_report(stack, None if output == "-" else output, [plan_file, state, *inputs])
-        with progress_bar("sweeping") as progress:
+        with _saying_what_is_kept(state), progress_bar("sweeping") as progress:
             sweep = run_sweep(
                 plan,
                 replay_options(**plan.options),
@@ -104,6 +105,16 @@ def command(
     if sweep.failed:
         warn(f"{sweep.failed:,} of {counted(len(sweep.outcomes), 'run')} failed")
         raise typer.Exit(1 if sweep.failed < len(sweep.outcomes) else 2)
+
+
+@contextmanager
+def _saying_what_is_kept(state: str | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if state and os.path.exists(state):
+            warn(f"finished runs are kept in {state}; the same command goes on from there")
+        raise
 
 
 def _tell(news: SkelError | str) -> None:

@@ -61,7 +61,8 @@ function drawChart(svg, chart) {
 
   svg.replaceChildren();
   for (const tick of ticks) {
-    const amount = spellAmount(chart.resource, tick);
+    const short = ticks[1] >= 5000 && !inBytes(chart.resource) && tick > 0;
+    const amount = short ? `${spell(tick / 1000)}k` : spellAmount(chart.resource, tick);
     svg.append(shape("line", { x1: CHART.left, x2: right, y1: y(tick), y2: y(tick) }));
     svg.append(label({ x: CHART.left - 7, y: y(tick) + 4 }, "end", amount));
   }

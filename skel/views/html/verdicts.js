@@ -40,6 +40,7 @@ function verdictTable(listed, chosen) {
   const verdicts = byTurns(listed).map(readVerdict);
   verdicts.sort((a, b) => rank(a) - rank(b) || b.total - a.total);
   const plugins = [...new Set(verdicts.flatMap((verdict) => [...verdict.scores.keys()]))];
+  plugins.sort((a, b) => a - b); // the same order on both sides, whatever the configs say
   // A plugin's name may break between its words.
   const words = (plugin) => text(plugin).split(/(?=[A-Z])/).flatMap((word) => [word, el("wbr")]);
   const last = plugins.length ? el("th", {}, "Total") : el("th", { class: "refusal" }, "Verdict");
