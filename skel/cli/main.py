@@ -9,7 +9,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from skel import __version__
-from skel.diagnostics import Diagnostic, PolicyError
+from skel.cli.help import Command, Group
+from skel.diagnostics import Diagnostic, PolicyError, UsageError
 from skel.views.diagnostic import describe, report
 
 _PANELS = ("Edit", "Check", "Look", "Make traces", "Replay")
@@ -23,9 +24,9 @@ def command_names() -> list[str]:
 def build_app(names: list[str]) -> typer.Typer:
     """The program with these commands. A command's module gives `command` and its `PANEL`."""
     app = typer.Typer(
-        no_args_is_help=True,
+        cls=Group,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
+        rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
@@ -34,7 +35,7 @@ def build_app(names: list[str]) -> typer.Typer:
         for name in names
     }
     for name, module in sorted(modules.items(), key=lambda item: _PANELS.index(item[1].PANEL)):
-        app.command(name, rich_help_panel=module.PANEL)(module.command)
+        app.command(name, cls=Command, rich_help_panel=module.PANEL)(module.command)
     return app
 
 
@@ -51,7 +52,11 @@ def _options(
     ] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")] = False,
 ) -> None:
-    """Edit, check, explore and replay Kubernetes traces."""
+    """Edit, check, explore and replay Kubernetes traces.
+
+    `skel COMMAND --help` describes a command. Exit 0 is success, 1 means that something was
+    found, and 2 that the work could not be done.
+    """
 
 
 class _Signalled(KeyboardInterrupt):
@@ -108,12 +113,14 @@ def _run(arguments: list[str]) -> int:
 
     program.invoke = guarded  # type: ignore[method-assign,assignment]
     try:
-        program.main(arguments, prog_name="skel")
-    except SystemExit as done:
-        if escaped:
-            raise escaped[0] from None
-        return done.code if isinstance(done.code, int) else int(done.code is not None)
-    return 0
+        code = program.main(arguments or ["--help"], prog_name="skel", standalone_mode=False)
+    except typer.TyperException as error:
+        command = " ".join(["skel", *names]) if len(names) == 1 else "skel"
+        text = error.format_message().rstrip(".")
+        raise UsageError(text[:1].lower() + text[1:], hint=f"see `{command} --help`") from None
+    if escaped:
+        raise escaped[0]
+    return code if isinstance(code, int) else 0
 
 
 def _die_of(number: signal.Signals) -> NoReturn:

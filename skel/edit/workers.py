@@ -5,9 +5,10 @@ import os
 import pickle
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
 from skel.diagnostics import SkelError
@@ -58,9 +59,10 @@ def _forked(task: Callable[[int], T], numbers: range, jobs: int) -> Generator[T,
             read, write = os.pipe()
             pipes.append(open(read, "rb"))  # noqa: SIM115 (closed below)
             _widen(write)
-            if (child := os.fork()) == 0:
-                _work(task, numbers[worker::jobs], write, pipes)
-            children.append(child)
+            with signals_put_off():
+                if (child := os.fork()) == 0:
+                    _work(task, numbers[worker::jobs], write, pipes)
+                children.append(child)
             os.close(write)
         for position in range(len(numbers)):
             try:
@@ -80,6 +82,30 @@ def _forked(task: Callable[[int], T], numbers: range, jobs: int) -> Generator[T,
                 os.waitpid(child, 0)
 
 
+@contextmanager
+def signals_put_off() -> Iterator[None]:
+    """Python discards an exception in the hooks that run around a fork, and Ctrl-C with it.
+
+    A signal mask would not do, since a progress bar's thread could still take the signal.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived = []
+    handlers = {
+        number: signal.signal(number, lambda number, frame: arrived.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
+
+
 def _widen(pipe: int) -> None:
     """With room for a whole result, a worker goes on while the last one is being read."""
     with suppress(ImportError, AttributeError, OSError):
@@ -92,6 +118,7 @@ def _work(task: Callable[[int], T], numbers: range, pipe: int, others: list[Bina
     """A worker's whole life. If the parent dies, its next write fails and ends it."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         gc.freeze()
         for other in others:
             other.close()
