@@ -57,7 +57,8 @@ class Story:
         """The moment that a real scheduler takes over every pod is no wait."""
         if pod.node is None:
             return True
-        return bool(wait_of(pod)) and pod.full_name in self.failures
+        instant = self.result.backend == "embedded"
+        return bool(wait_of(pod)) and (instant or pod.full_name in self.failures)
 
     def lacked(self, node: str, pod: PodRecord) -> bool:
         """Whether the node is known to have been absent when the pod was placed."""

@@ -2,15 +2,14 @@
 
 import os
 import signal
-import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn, TypeVar, cast
 
 from skel.diagnostics import SkelError
-from skel.edit.workers import cores
+from skel.edit.workers import cores, signals_put_off
 from skel.sim.engine import Progress
 
 T = TypeVar("T")
@@ -59,7 +58,7 @@ def _forked(
         while running or started < len(tasks):
             while started < len(tasks) and len(running) < jobs:
                 ours, theirs = Pipe(duplex=False)
-                with _signals_put_off():
+                with signals_put_off():
                     if (child := os.fork()) == 0:
                         _work(tasks[started], theirs, [ours, *running])
                     running[ours] = started, child
@@ -80,30 +79,6 @@ def _forked(
             with suppress(OSError):
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
-
-
-@contextmanager
-def _signals_put_off() -> Iterator[None]:
-    """Python discards an exception in the hooks that run around a fork, and Ctrl-C with it.
-
-    A signal mask would not do, since a progress bar's thread could still take the signal.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    arrived = []
-    handlers = {
-        number: signal.signal(number, lambda number, frame: arrived.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if callable(signal.getsignal(number))
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if arrived:
-            signal.raise_signal(arrived[0])
 
 
 def _receive(pipe: Connection) -> tuple[bool, Any]:

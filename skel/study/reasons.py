@@ -82,7 +82,10 @@ def _waiting(side: Evidence, rival: str | None) -> Reason:
         return Reason("SchedulingGates", "SchedulingGates held it back")
     message = _without_preemption(pod.message or side.story.failures.get(pod.full_name, ""))
     if (wait := wait_of(pod)) is not None:
-        return Reason(None, f"waited {format_duration(round(wait))}: {message}")
+        waited = f"waited {format_duration(round(wait))}"
+        if not message:  # nothing else keeps a pod from being tried for a while
+            return Reason("SchedulingGates", f"{waited}: SchedulingGates held it back")
+        return Reason(None, f"{waited}: {message}")
     if side.refusal:
         return Reason(side.refusal[0], f"{side.refusal[0]} ruled out {rival}; {message}")
     return Reason(None, message or "no scheduler tried it")

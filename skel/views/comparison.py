@@ -70,6 +70,8 @@ def comparison_lines(
 
 def _summary(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
     rows = list(words.summary_rows(comparison))
+    if sum(max(len(row[column]) for row in rows) for column in (1, 2, 3)) > width - 31:
+        rows = [part for row in rows for part in _range_below(row)]
     old, new, change = (max(6, *(len(row[column]) for row in rows)) + 2 for column in (1, 2, 3))
     yield paint(f"{'':<23}{'before':>{old}}{'after':>{new}}{'change':>{change}}", "bold")
     for row in rows:
@@ -81,6 +83,13 @@ def _summary(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
     yield from (
         paint(line, "dim") for line in wrapped(words.spread_sentence(comparison), width, "  ")
     )
+
+
+def _range_below(row: words.Row) -> Iterator[words.Row]:
+    (old, _, old_range), (new, _, new_range) = row.before.partition(" "), row.after.partition(" ")
+    yield row._replace(before=old, after=new)
+    if old_range or new_range:
+        yield words.Row("", old_range, new_range, "", "")
 
 
 def _nodes(comparison: Comparison, width: int, paint: Paint, blocks: str) -> Iterator[str]:

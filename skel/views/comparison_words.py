@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
     @property
     def label(self) -> str:
-        return FIGURES[self.name]
+        return FIGURES.get(self.name, "")
 
 
 def figure(name: str, value: Number) -> str:
@@ -57,8 +57,8 @@ def figure(name: str, value: Number) -> str:
         return format_duration(round(value)) if value >= 10 else f"{value:.3g}s"
     if name == "memory":
         return byte_size(value)
-    if value == int(value):
-        return f"{int(value):,}"
+    if value == int(value) or value >= 1000:
+        return f"{round(value):,}"
     return f"{value:.2g}" if value < 0.1 else f"{value:,.2f}".rstrip("0").rstrip(".")
 
 

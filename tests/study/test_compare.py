@@ -128,6 +128,13 @@ def test_reasons_that_come_from_the_pod(tmp_path, change, after, plugin, why):
     assert why in whys(found)[0]
 
 
+def test_taking_a_gate_away_ends_a_wait(tmp_path):
+    held = pod("p", schedulingGates=[{"name": "g"}])
+    trace = trace_file(tmp_path, [node("a"), held], event(60, [pod("p")]))
+    found = compare(trace, after="std/ungate")
+    assert whys(found, "retimed") == ["before: waited 1m: SchedulingGates held it back"]
+
+
 def test_reasons_that_come_from_the_nodes(tmp_path):
     trace = trace_file(tmp_path, [pod("p")])
     small, large = (text_file(tmp_path, n, node(n, cpu)) for n, cpu in (("s", "2"), ("l", "16")))

@@ -120,6 +120,10 @@ def test_a_difference_that_the_seeds_could_make_is_marked():
     assert found.within_spread == ["peak_nodes_used"]
     assert re.search(r"peak nodes used +4 \(3\.\.5\) +5 \(5\.\.6\) +\+1 ~\n", text)
     assert re.search(r"node hours +2 \(1\.\.3\) +5 \(4\.\.6\) +\+3\n", text)
+    wide = [side(each, [1, 2, 3], [1e6, 2e6, 3e6]) for each in (before, after)]
+    text = "\n".join(comparison_lines(compare_sides(*wide), 79, plain))
+    assert re.search(r"node hours +2,000,000 +2,000,000\n +\(1,000,000\.\.3,000,000\) +\(", text)
+    assert max(map(len, text.splitlines())) <= 79
 
 
 def test_markup_stays_text_in_markdown(tmp_path):

@@ -115,6 +115,7 @@ def test_a_large_replay_is_packed_paged_and_cut_down(opened, tmp_path, monkeypat
     with opened("replay", trace, "--pool", "120:cpu=8,memory=32Gi") as page:
         assert page.get_attribute("#data", "type") == "application/gzip"
         assert (page.locator(".node").count(), page.locator(".pod").count()) == (120, 50)
+        assert "of 960" in page.inner_text("figure:nth-child(2) figcaption")
         page.click("#next")
         assert page.inner_text("#count") == "51 to 100 of 402 pods"
         page.click(".pod")

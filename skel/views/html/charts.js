@@ -2,6 +2,7 @@
 
 const CHART = { height: 150, top: 12, bottom: 20, left: 46, right: 6 };
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200];
+const DAY = 86400;
 const blankDrawing = byId("drawing").content.firstElementChild;
 const shape = (tag, attributes, ...children) =>
   fill(document.createElementNS(blankDrawing.namespaceURI, tag), attributes, children);
@@ -23,7 +24,7 @@ function valueTicks(highest, resource) {
 
 function timeTicks(width) {
   const least = duration / Math.max(2, width / 70);
-  const step = TIME_STEPS.find((each) => each >= least) ?? Math.ceil(least / 86400) * 86400;
+  const step = TIME_STEPS.find((each) => each >= least) ?? Math.max(1, roundStep(least / DAY)) * DAY;
   return Array.from({ length: Math.floor(duration / step) + 1 }, (_, at) => at * step);
 }
 
@@ -111,12 +112,14 @@ function usageChart(title, resource, [usedLabel, used], [limitLabel, limit]) {
       limit: isLimit,
     }));
   const key = data.sides.map((side) => [side.label.toLowerCase() || usedLabel, side.tone]);
-  return {
-    title,
-    resource,
-    series: [...series(limitLabel, limit, true), ...series(usedLabel, used, false)],
-    key: [...key, [limitLabel, "limit"]],
-  };
+  const [limits, usage] = [series(limitLabel, limit, true), series(usedLabel, used, false)];
+  const [room, most] = [limits, usage].map((each) => highestOf(layered(each, false)));
+  // A limit far above what is used would flatten the lines that matter, so it is only named.
+  if (most && room > 5 * most) {
+    const named = `of ${spellAmount(resource, room)}`;
+    return { title, resource, series: usage, key: [...key, [named, "unmarked"]] };
+  }
+  return { title, resource, series: [...limits, ...usage], key: [...key, [limitLabel, "limit"]] };
 }
 
 function queueCharts() {

@@ -13,6 +13,8 @@ const pill = (tone, label) => label && el("span", { class: `change ${tone ?? ""}
 const stateOf = (pod) => text(lastSide.state[pod]);
 const reasonOf = (pod) => text(pods.why[pod]) || text(lastSide.message[pod]);
 
+const reasonCell = (pod) => el("span", { class: "faint" }, reasonOf(pod));
+
 function waitOf(side, pod) {
   return side.scheduled[pod] === null ? "–" : spellTime(side.scheduled[pod] - side.created[pod]);
 }
@@ -31,11 +33,12 @@ const COLUMNS = [
         ["Change", "11%", (pod) => pill(CHANGE_TONES[changeOf(pod)], data.changes[changeOf(pod)])],
       ]
     : [
+        ["Owner", "16%", (pod) => text(pods.owner[pod]) || "–"],
         ["Node", "14%", (pod) => text(lastSide.node[pod]) || "–"],
         ["State", "11%", (pod) => pill(STATE_TONES[stateOf(pod)], stateOf(pod))],
         ["Waited", "7%", (pod) => waitOf(lastSide, pod)],
       ]),
-  ["Why", "41%", (pod) => el("span", { class: "faint" }, reasonOf(pod))],
+  [...(compared ? ["Why", "41%"] : ["Why it has no node", "29%"]), reasonCell],
 ];
 
 /** The lists to choose from, as [label, pods]. In the first, those that changed lead. */
