@@ -133,6 +133,8 @@ class Placer:
         ):
             topology = []
         cramped = attempt.passing(Depends.ON_NODE)
+        for rule in attempt.rules(Depends.ON_ROOM):
+            cramped &= rule.eviction_helps
         if not may_preempt:
             cramped &= ~attempt.passing(Depends.ON_ROOM)
         return Hindrance(scheduler.needs(cohort), cramped, may_preempt, topology)

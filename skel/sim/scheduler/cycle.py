@@ -125,7 +125,8 @@ class Scheduler:
         ]
         self._preemption = default_preemption.DefaultPreemption(cluster, profile.arguments)
         # One pod after another mostly leaves the same nodes feasible.
-        self._feasible = cluster.nodes.cache(_feasible_of)
+        self._passed = b""
+        self._feasible = cluster.nodes.cache(self._last_feasible)
 
     def needs(self, pod: Cohort) -> Needs:
         """What must be free on the pod's node."""
@@ -154,10 +155,10 @@ class Scheduler:
         attempt = self.filter(pod.cohort)
         if barred is not None:
             attempt.passed[barred.slot] = False
-        key = attempt.passed.tobytes()
-        if key not in self._feasible:
+        if (passed := attempt.passed.tobytes()) != self._passed:
+            self._passed = passed
             self._feasible.clear()
-        feasible = self._feasible[key]
+        feasible = self._feasible[None]
         if nominated is not None and attempt.passed[nominated.slot]:
             attempt.node = nominated
         elif feasible.count == 1:
@@ -188,6 +189,9 @@ class Scheduler:
                 remarks.append(f"preemption: {self._unavailable(outcome)}")
         return f"{message} {', '.join(remarks)}".rstrip(), None
 
+    def _last_feasible(self, _: None) -> Feasible:
+        return Feasible(np.frombuffer(self._passed, bool))
+
     def _best(self, pod: Pod, attempt: Attempt, feasible: Feasible) -> Node:
         totals = None
         for name, weight, plugin in self._scorers:
@@ -216,9 +220,14 @@ class Scheduler:
         for rule, refused in attempt.refusals:
             if rule.eviction_helps is not False:
                 helpful |= refused & rule.eviction_helps
-        entangled = pod.cohort.spec.ports or attempt.rules(Depends.ON_TOPOLOGY)
-        obstacles = partial(self._obstacles, pod.cohort) if entangled else None
-        preemptor = Preemptor(pod, self.needs(pod.cohort), obstacles)
+        # A rule that a node passes stays passed as pods leave, unless it is one of pod affinity.
+        drawn = any(term.weight is None and not term.repels for term in pod.cohort.terms)
+        plain = np.full(self._nodes.width, not drawn)
+        for plugin, rules in attempt.checks:
+            for rule in rules if plugin != _FIT else ():
+                plain &= rule.passed
+        obstacles = partial(self._obstacles, pod.cohort)
+        preemptor = Preemptor(pod, self.needs(pod.cohort), plain, obstacles)
         return self._preemption.post_filter(preemptor, helpful)
 
     def _obstacles(self, pod: Cohort, node: Node) -> list[str]:
@@ -230,10 +239,6 @@ class Scheduler:
     def _unavailable(self, counts: Counter[str]) -> str:
         items = sorted(f"{count} {reason}" for reason, count in counts.items())
         return f"0/{len(self._nodes.at)} nodes are available: {', '.join(items)}."
-
-
-def _feasible_of(mask: bytes) -> Feasible:
-    return Feasible(np.frombuffer(mask, bool))
 
 
 def _reported(plugin: str, reasons: list[str]) -> list[str]:

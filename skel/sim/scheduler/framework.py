@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from skel.sim.scheduler.census import Group
 from skel.sim.scheduler.nodes import Column, Mask, Slots, Values
@@ -27,7 +28,7 @@ class Depends(Enum):
     """Pods anywhere."""
 
 
-class Rule(NamedTuple):
+class Rule(Struct, frozen=True, gc=False):
     """One condition of a filter: the nodes that pass, and the reason given for the rest.
 
     `eviction_helps` says where evicting pods could make a node pass. A failure may end when a pod

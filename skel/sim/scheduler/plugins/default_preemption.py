@@ -28,11 +28,12 @@ class Eviction(NamedTuple):
 
 
 class Preemptor(NamedTuple):
-    """`needs` are its resources. `obstacles`, if other rules depend on pods, runs every filter."""
+    """On `plain` nodes only its `needs` matter. Elsewhere `obstacles` runs every filter."""
 
     pod: Pod
     needs: Needs
-    obstacles: Callable[[Node], list[str]] | None
+    plain: Mask
+    obstacles: Callable[[Node], list[str]]
 
 
 _Outcome = Eviction | list[str]
@@ -73,12 +74,12 @@ class DefaultPreemption:
 
     def _outcome_finder(self, preemptor: Preemptor) -> Callable[[Node], _Outcome]:
         budgets = _Budgets(self._cluster)
-        if preemptor.obstacles or self._cluster.budgets:
-            return lambda node: self._make_room(preemptor, node, budgets)
-        # Here the outcome depends on the node's own pods alone, so it holds until they change.
         known = self._outcomes[preemptor.needs, preemptor.pod.cohort.priority]
 
         def remembered(node: Node) -> _Outcome:
+            if self._cluster.budgets or not preemptor.plain[node.slot]:
+                return self._make_room(preemptor, node, budgets)
+            # Here the outcome depends on the node's own pods alone, so it holds until they change.
             entry = known.get(node)
             if entry is None or entry[0] != node.version:
                 entry = known[node] = node.version, self._make_room(preemptor, node, budgets)
@@ -126,23 +127,24 @@ class _Trial:
         self._cluster = cluster
         self._preemptor = preemptor
         self._node = node
+        self._tangled = not preemptor.plain[node.slot]
         self._free = {resource: node.free[resource] for resource, _, _ in preemptor.needs}
 
     def move(self, pod: Pod, sign: int) -> None:
         for resource, amount in pod.cohort.spec.usage:
             if resource in self._free:
                 self._free[resource] -= sign * amount
-        if self._preemptor.obstacles:
+        if self._tangled:
             (self._cluster.put if sign > 0 else self._cluster.lift)(pod, self._node)
 
     def obstacles(self) -> list[str]:
-        _, needs, run_filters = self._preemptor
-        if run_filters:
-            return run_filters(self._node)
+        if self._tangled:
+            return self._preemptor.obstacles(self._node)
+        needs = self._preemptor.needs
         return [reason for resource, amount, reason in needs if self._free[resource] < amount]
 
     def undo(self, lifted: list[Pod]) -> None:
-        for pod in lifted if self._preemptor.obstacles else ():
+        for pod in lifted if self._tangled else ():
             self._cluster.put(pod, self._node)
 
 

@@ -134,8 +134,7 @@ def _scores(counts: list[_Count], nodes: Feasible) -> Scores:
     raw = _penalty(counts[0], nodes)
     for count in counts[1:]:
         raw += _penalty(count, nodes)
-    raw += 0.5
-    np.floor(raw, out=raw)
+    np.rint(raw, out=raw)  # no sum of logarithms is a half, so how halves round does not matter
     lowest, highest = nodes.bounds(raw)
     if lowest == highest:
         return Scores(raw, MAX_SCORE)
