@@ -1,9 +1,9 @@
 """Finds the entries of a trace that a selector matches, and the values of expressions there."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -22,6 +22,8 @@ from skel.trace.framing import Progress
 from skel.trace.raw import Batch, Raw
 from skel.trace.reader import UNREADABLE, Trace
 
+T = TypeVar("T")
+
 # About what it costs to send one batch's matches from a worker.
 _SENDING_SECONDS = 0.002
 
@@ -36,8 +38,6 @@ class Column(NamedTuple):
     query: Query
     many: bool
     """Its text allows several values, so programs get a list even where there is one."""
-    digest: Callable[[Any], Iterable[Any]] | None = None
-    """What to keep in place of each value, if that is less to hand on."""
 
 
 class Match(Struct, gc=False):
@@ -150,14 +150,17 @@ class Scene:
         self, question: Question, progress: Progress | None = None
     ) -> Generator[Match, None, None]:
         """The matches, in the trace's order. Close the generator if you stop early."""
-        with closing(self.batches(question)) as batches:
+        # Whole objects cost more to send from a worker than to decode.
+        with closing(self.digests(question, list, 1 if question.whole else None)) as batches:
             for done, found in enumerate(batches, 1):
                 if progress:
                     progress(done, self.trace.batch_count)
                 yield from found
 
-    def batches(self, question: Question) -> Generator[list[Match], None, None]:
-        """The matches of each batch, even if it has none."""
+    def digests(
+        self, question: Question, digest: Callable[[list[Match]], T], jobs: int | None = None
+    ) -> Generator[T, None, None]:
+        """What `digest` makes of each batch's matches. It may be called in another process."""
         trace, alive = self.trace, self.alive
         if self._owned is None and any(query.asks_owned for query in question.queries):
             self._owned = owned_flags(trace)
@@ -165,7 +168,7 @@ class Scene:
         needles = [*question.needles, *texts]
         search = _Search(self, question, self._owned)
 
-        def task(number: int) -> list[Match]:
+        def find(number: int) -> list[Match]:
             if alive and not any(alive[number]):
                 return []
             if needles:  # msgpack holds a string as it is, so most batches need not be opened
@@ -174,9 +177,9 @@ class Scene:
                     return []
             return search.in_batch(trace.batch(number))
 
-        # Whole objects cost more to send than to decode.
-        jobs = 1 if question.whole else None
-        return in_order(task, trace.batch_count, jobs, _SENDING_SECONDS)
+        return in_order(
+            lambda number: digest(find(number)), trace.batch_count, jobs, _SENDING_SECONDS
+        )
 
 
 class _Search:
@@ -218,11 +221,9 @@ class _Search:
 def _bound(
     column: Column, start: int | None, paths: TemplatePaths
 ) -> Callable[[Object, Subject], list[Any]]:
-    evaluate, digest = column.query.bind(start, paths), column.digest
+    evaluate = column.query.bind(start, paths)
     if column.query.is_selector:
         return lambda obj, subject: [evaluate(obj, subject)]
-    if digest:
-        return lambda obj, subject: [x for value in evaluate(obj, subject) for x in digest(value)]
     return evaluate
 
 

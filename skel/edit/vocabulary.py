@@ -2,13 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from typing import Any
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from types import NoneType
 
 from skel.diagnostics import SkelError, Source, nearest
-from skel.edit.fields import format_path
-from skel.edit.search import Question, Scene, column, wanted_texts
+from skel.edit.search import Match, Question, Scene, column, wanted_texts
+from skel.kube.problem import path_text
 from skel.lang import nodes
 from skel.lang.script import Query, Script
 
@@ -17,7 +17,9 @@ ELEMENTS = "[*]"
 
 _MOST_WORDS = 50_000
 _MOST_SECONDS = 3.0
+_HURRIED_SECONDS = 0.15
 _MOST_KEPT = 8
+_LONGEST_WORD = 300
 
 Word = str | int | float | bool | None
 Words = Counter[tuple[type, Word]]
@@ -35,35 +37,43 @@ class Vocabulary:
         self._after = after
         self._kept: dict[object, Words] = {}
 
-    def keys(self, path: str, kind: str | None = None) -> Counter[str]:
-        """The keys of the maps at `path`, with how often each is there."""
-        found = self._gather(path, kind, _keys_in)
-        return Counter({str(key): count for (_, key), count in found.items()})
+    def keys(self, path: str, kind: str | None = None, hurry: bool = False) -> Counter[str]:
+        """The keys of the maps at `path`, with how often each is there.
+
+        In a `hurry`, only as much of the trace is read as takes no noticeable time.
+        """
+        seconds = _HURRIED_SECONDS if hurry else _MOST_SECONDS
+        found = self._gather(f"key({path}.*)", kind, "", seconds)
+        if not found and self._gather(f"key({path}[0])", kind, "", seconds):
+            return Counter([ELEMENTS])
+        return Counter({key: count for (_, key), count in found.items() if isinstance(key, str)})
 
     def values(self, path: str, kind: str | None = None, prefix: str = "") -> Words:
-        """The scalars at `path`: at least those that hold `prefix`."""
-        found = self._gather(path, kind, _scalar_in)
+        """The scalars at `path`: at least those that start with `prefix`."""
+        found = self._gather(path, kind, "", _MOST_SECONDS)
         if prefix and len(found) >= _MOST_WORDS:
-            return self._gather(
-                path, kind, lambda value: _scalar_in(value) if prefix in str(value) else ()
-            )
+            return self._gather(path, kind, prefix, _MOST_SECONDS)
         return found
 
     def hint(self, question: Question) -> str | None:
         """What may have been meant by a question that had no answer."""
-        paths = [
-            node
-            for query in question.queries
-            for node in (nodes.walk(query.node) if query.node else ())
-            if isinstance(node, nodes.Path) and isinstance(node.root, nodes.Anchor | None)
-        ]
-        for path in paths[:3]:
-            if hint := self._misspelt_key(path):
-                return hint
+        sound = []
         for path, text in list(wanted_texts(question.selector))[:3]:
             there = [word for _, word in self.values(_spelt(path)) if isinstance(word, str)]
             if text not in there and (close := closest(text, there)):
                 return f'did you mean "{close}"?'
+            sound += [path] * bool(there)
+        paths = [
+            node
+            for query in question.queries
+            for node in (nodes.walk(query.node) if query.node else ())
+            if isinstance(node, nodes.Path)
+            and isinstance(node.root, nodes.Anchor | None)
+            and node not in sound
+        ]
+        for path in paths[:3]:
+            if hint := self._misspelt_key(path):
+                return hint
         return None
 
     def _misspelt_key(self, path: nodes.Path) -> str | None:
@@ -75,38 +85,48 @@ class Vocabulary:
                 return None
             lead = "" if above == "@object" else f"{above}."
             if ELEMENTS in keys:
-                return f"`{above}` is a list: write `{above}[*].{format_path([step.name])}`"
+                return f"`{above}` is a list: write `{above}[*].{path_text([step.name])}`"
             if close := closest(step.name, keys):
-                return f"did you mean `{lead}{format_path([close])}`?"
+                return f"did you mean `{lead}{path_text([close])}`?"
             if not lead and step.name in self.keys("metadata"):
                 return f"did you mean `metadata.{step.name}`?"
-            return f"no object has `{lead}{format_path([step.name])}`"
+            if not lead and (str, step.name) in self.values("metadata.name"):
+                return f'did you mean `metadata.name == "{step.name}"`?'
+            kinds = () if lead else (str(kind) for _, kind in self.values("kind"))
+            if close := closest(step.name, kinds):
+                return f'did you mean `kind == "{close}"`?'
+            return f"no object has `{lead}{path_text([step.name])}`"
         return None
 
-    def _gather(
-        self, path: str, kind: str | None, words_in: Callable[[Any], Iterable[Word]]
-    ) -> Words:
-        if (key := (path, kind, words_in)) not in self._kept:
-            found = self._read(path, kind, words_in)
+    def _gather(self, text: str, kind: str | None, prefix: str, seconds: float) -> Words:
+        if (key := (text, kind, prefix, seconds)) not in self._kept:
+            found: Words = Counter()
+            with suppress(SkelError):  # half-typed text need not be a path
+                self._read(found, *key)
             self._kept = dict(list(self._kept.items())[-_MOST_KEPT:]) | {key: found}
         return self._kept[key]
 
-    def _read(
-        self, path: str, kind: str | None, words_in: Callable[[Any], Iterable[Word]]
-    ) -> Words:
-        found: Words = Counter()
-        deadline = time.monotonic() + _MOST_SECONDS
-        try:
-            selector = Query(Source("", f'kind == "{kind}"')) if kind else None
-            asked = column(Source("", path), self._after)._replace(digest=words_in)
-            with closing(self._scene.batches(Question(selector, [asked], valued=True))) as batches:
-                for matches in batches:
-                    found.update((type(word), word) for each in matches for word in each.values[0])
-                    if len(found) >= _MOST_WORDS or time.monotonic() > deadline:
-                        break
-        except SkelError:  # half-typed text need not be a path
-            pass
-        return found
+    def _read(self, found: Words, text: str, kind: str | None, prefix: str, seconds: float) -> None:
+        def count(matches: list[Match]) -> Words:
+            return Counter(
+                (type(value), value)
+                for match in matches
+                for value in match.values[0]
+                if (
+                    value.startswith(prefix) and len(value) <= _LONGEST_WORD
+                    if type(value) is str
+                    else type(value) in (int, float, bool, NoneType)
+                )
+            )
+
+        deadline = time.monotonic() + seconds
+        selector = Query(Source("", f'kind == "{kind}"')) if kind else None
+        question = Question(selector, [column(Source("", text), self._after)], valued=True)
+        with closing(self._scene.digests(question, count)) as counts:
+            for each in counts:
+                found.update(each)
+                if len(found) >= _MOST_WORDS or time.monotonic() > deadline:
+                    break
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
@@ -125,15 +145,3 @@ def _spelt(path: nodes.Path, depth: int | None = None) -> str:
     for step in path.steps[:depth]:
         text += step.span.text if step.span.text[0] == "[" or not text else f".{step.span.text}"
     return text if text[:1] not in ("", '"', "'") else f"@object.{text}".rstrip(".")
-
-
-def _keys_in(value: Any) -> Iterable[Word]:
-    if type(value) is dict:
-        return [key for key in value if type(key) is str]
-    return [ELEMENTS] if type(value) is list else ()
-
-
-def _scalar_in(value: Any) -> Iterable[Word]:
-    if type(value) is str:
-        return [value] if len(value) <= 300 else ()
-    return [value] if type(value) in (int, float, bool, type(None)) else ()

@@ -10,8 +10,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from skel.diagnostics import SkelError
-from skel.edit.fields import format_path
 from skel.edit.vocabulary import ELEMENTS
+from skel.kube.problem import path_text
 from skel.lang.builder import STATEMENTS
 from skel.lang.functions import FUNCTIONS
 from skel.lang.sources import STANDARD, standard_scripts
@@ -85,6 +85,8 @@ class SkelCompleter(Completer):
         )
         before = _statement_so_far(text[: len(text) - len(typed)])
         kind = _kind_in(before)
+        if before.lstrip().startswith("."):  # as jq and kubectl start a path
+            before = "@object" + before.lstrip()
         if found := _LAST_PATH.search(before):
             return self._keys(_from_root(found[1], before), kind, typed)
         if (found := _COMPARED.search(before)) and not typed.startswith(("$", "@")):
@@ -107,7 +109,7 @@ class SkelCompleter(Completer):
             if not keys:
                 return typed, [(ELEMENTS, "every element")] * (not start)
         return typed, [
-            (lead + format_path([key]), f"{keys[key]:,}")
+            (lead + path_text([key]), f"{keys[key]:,}")
             for key in sorted(keys)
             if key.lower().startswith(start.lower()) and key != ELEMENTS
         ]
@@ -131,7 +133,7 @@ class SkelCompleter(Completer):
         scope = self._session.now.script.scope
         offers: list[Offer] = []
         if self._session.trace and not typed.startswith(("$", "@")):
-            top = self._session.vocabulary.keys("@object", kind)
+            top = self._session.vocabulary.keys("@object", kind, hurry=True)
             offers += [(key, "") for key in sorted(top) if key.isidentifier()]
         if not before.strip():
             offers += [(f"{name}(", usage) for name, usage in STATEMENTS.items()]

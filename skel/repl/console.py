@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
 
-from skel.repl.syntax import in_string, is_unfinished
+from skel.repl.syntax import in_string, is_unfinished, left_open
 from skel.text import encoding_of
 
 
@@ -22,6 +22,9 @@ class Console(Protocol):
     def read(self, prompt: str) -> Input | None:
         """The next whole input, or None at the end."""
 
+    def forget(self) -> None:
+        """After an error or Ctrl-C, drop what was pasted along with the input."""
+
     def confirm(self, question: str) -> bool: ...
 
     def show(self, lines: Iterable[str]) -> None:
@@ -34,10 +37,13 @@ class PipedConsole:
     interactive = False
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._inputs = _inputs(_lines(stream))
+        self._inputs = whole_inputs(_lines(stream))
 
     def read(self, prompt: str) -> Input | None:
         return next(self._inputs, None)
+
+    def forget(self) -> None:
+        pass
 
     def confirm(self, question: str) -> bool:
         return True
@@ -64,15 +70,20 @@ def _lines(stream: BinaryIO) -> Iterator[str]:
     yield from (rest + decoder.decode(b"", final=True)).split("\n")
 
 
-def _inputs(lines: Iterable[str]) -> Iterator[Input]:
-    pending: Input | None = None
+def whole_inputs(lines: Iterable[str]) -> Iterator[Input]:
+    """Joins each unfinished line to those after it. A command ends what is pending."""
+    pending: list[str] = []
+    state, number = "", 0
     for number, line in enumerate(lines, 1):
-        if pending and line.lstrip().startswith(":") and not in_string(pending.text):
-            yield pending
-            pending = None
-        pending = Input(f"{pending.text}\n{line}", pending.line) if pending else Input(line, number)
-        if not is_unfinished(pending.text):
-            yield pending
-            pending = None
+        if pending and line.lstrip().startswith(":") and not in_string(state):
+            yield Input("\n".join(pending), number - len(pending))
+            pending, state = [], ""
+        pending.append(line)
+        state = f"{state}\n{line}"
+        if is_unfinished(state):
+            state = left_open(state)
+        else:
+            yield Input("\n".join(pending), number + 1 - len(pending))
+            pending, state = [], ""
     if pending:
-        yield pending
+        yield Input("\n".join(pending), number + 1 - len(pending))

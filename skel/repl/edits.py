@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from skel.diagnostics import ScriptError, Source, counted
@@ -21,7 +22,7 @@ from skel.trace.raw import Batch, Raw
 from skel.trace.reader import Trace
 from skel.views.diagnostic import warn
 from skel.views.diff import field_lines, object_lines, summary
-from skel.views.terminal import painter
+from skel.views.terminal import is_interactive, painter
 from skel.views.text import printable
 
 _PREVIEW_LINES = 40
@@ -48,16 +49,14 @@ def apply_step(session: Session, console: Console, text: str) -> None:
         return
     new = after.summary.statements[len(before.script.actions) :]
     counts = list(_counts(new, after))
+    if session.at is not None:
+        counts.append("a statement edits every time, not only that of `:at`")
     rows = (
         shutil.get_terminal_size().lines - 4 - len(counts)
         if console.interactive
         else _PREVIEW_LINES
     )
-    try:
-        preview = list(_preview(session, before, max(6, min(rows, _PREVIEW_LINES))))
-    except KeyboardInterrupt:
-        warn("the statement was applied: `:diff last` shows what it did, `:undo` takes it back")
-        raise
+    preview = list(_preview(session, before, max(6, min(rows, _PREVIEW_LINES))))
     console.show([*preview, *counts])
     sys.stdout.flush()
     for warning in after.summary.warnings:
@@ -65,12 +64,24 @@ def apply_step(session: Session, console: Console, text: str) -> None:
             warn(warning)
 
 
+@contextmanager
+def _status(text: str) -> Iterator[None]:
+    """Shows a word on the terminal while the block runs."""
+    shows = is_interactive(sys.stderr)
+    print(text * shows, end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        print("\r\x1b[K" * shows, end="", file=sys.stderr, flush=True)
+
+
 def diff_lines(session: Session, before: Trace) -> Generator[str, None, None]:
     """Every difference between `before` and the view, and then their counts."""
     paint, counts = painter(sys.stdout), Counter[str]()
     fields = []
     if before is not session.view:
-        diff = TraceDiff(before, session.view)
+        with _status("comparing..."):
+            diff = TraceDiff(before, session.view)
         for each in diff.objects():
             counts[each.change] += 1
             yield from object_lines(each, session.original.start or 0, paint)
@@ -137,4 +148,5 @@ def _counts(new: tuple[StatementSummary, ...], stage: Stage) -> Iterator[str]:
             text = f"{words if len(words) <= room else words[: room - 3] + '...'}  {text}"
         yield paint(text, "bold")
     if all(each.idle for each in new):
-        yield paint(f"it {new[0].idle}, but is kept: `:undo` takes it back", "yellow")
+        verb = "changed" if any(each.selected for each in new) else "selected"
+        yield paint(f"it {verb} nothing, but is kept: `:undo` takes it back", "yellow")

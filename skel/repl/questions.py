@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import islice
 
 from msgspec import Struct
 
@@ -16,7 +17,7 @@ from skel.lang.subject import Subject
 from skel.repl.session import SCRIPT_NAME, Session
 from skel.repl.syntax import question_parts
 from skel.views.query import IDENTITY_HEADER, MatchTable, identity_cells
-from skel.views.table import table_lines
+from skel.views.table import SAMPLE_ROWS, column_widths, table_lines, table_width
 from skel.views.terminal import painter, progress_bar
 from skel.views.text import printable
 from skel.views.values import on_one_line
@@ -92,6 +93,11 @@ def _objects(session: Session, question: Question) -> Generator[str, None, None]
         cells = [*identity_cells(identity), moment(session, entry.first), str(entry.applies), gone]
         return cells[: len(header)]
 
+    # The names matter most, so on a narrow screen the last columns go.
+    widths = column_widths([header, *(row(*item) for item in islice(seen.items(), SAMPLE_ROWS))])
+    room = shutil.get_terminal_size().columns
+    while len(header) > len(IDENTITY_HEADER) and table_width(widths[: len(header)]) > room:
+        header.pop()
     total = counted(len(seen), "object")
     if session.at is not None:
         total += f" alive at {moment(session, session.at)}"

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from skel.diagnostics import OutputError, Source, UsageError
+from skel.diagnostics import OutputError, Source, TraceError, UsageError
 from skel.edit.rewriter import rewrite
 from skel.edit.search import Scene
 from skel.edit.summary import Summary
@@ -48,6 +48,7 @@ class Session:
         self._saved: dict[str, str] = {}
         """The script that each written file stands for."""
         self._stamp: tuple[int, ...] | None = None
+        self._as_opened: tuple[int, ...] = ()
         self._asked: tuple[Stage, Scene, Vocabulary] | None = None
 
     @property
@@ -79,6 +80,7 @@ class Session:
         return self._for_questions()[2]
 
     def _for_questions(self) -> tuple[Stage, Scene, Vocabulary]:
+        self._check_original()
         if not self._asked or self._asked[0] is not self.now or self._asked[1].at != self.at:
             scene = Scene(self.view, self.original.start, self.at)
             self._asked = self.now, scene, Vocabulary(scene, self.now.script)
@@ -93,6 +95,7 @@ class Session:
         stage, old = Stage(kept, _compiled(kept), None), self.trace
         self.trace, self.location, self._stamp, self._stages = trace, location, stamp, (stage,)
         self.at, self._saved = None, {}
+        self._as_opened = _status(os.fstat(trace.frames.descriptor))
         if old:
             old.close()
 
@@ -125,6 +128,7 @@ class Session:
         if script.actions == self.now.script.actions:
             return self.now._replace(steps=steps, script=script)
         original = self.original
+        self._check_original()
         with scratch_errors(), ExitStack() as on_failure:
             file = scratch_file()
             on_failure.callback(discard, file)
@@ -151,6 +155,7 @@ class Session:
     def write(self, location: str, force: bool = False) -> Change | None:
         """Save the view. Over the open trace, that is a change in place, which is given back."""
         original, script, change = self.original, self.now.script, None
+        self._check_original()
         self._refuse_input(location)
         with ExitStack() as stack:
             if self.is_open_trace(location):
@@ -182,6 +187,12 @@ class Session:
             file.write(text.encode())
         self._saved[_place(location)] = script.source.text
 
+    def _check_original(self) -> None:
+        """A file that was replaced is still ours to read, but not one that was written into."""
+        if _status(os.fstat(self.original.frames.descriptor)) != self._as_opened:
+            hint = "`:script FILE` saves the statements; `:load` the trace and then that file"
+            raise TraceError(f"{self.location} was overwritten by another program", hint=hint)
+
     def _refuse_input(self, location: str) -> None:
         if location == "-":
             raise UsageError("the REPL writes to files, not to `-`")
@@ -201,7 +212,10 @@ def _place(location: str) -> str:
 def _stamp_of(location: str) -> tuple[int, ...] | None:
     """What shows that another program has changed a local file."""
     try:
-        status = os.stat(local_path(location) or "")
+        return _status(os.stat(local_path(location) or ""))
     except (OSError, ValueError):
         return None
+
+
+def _status(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -50,6 +50,7 @@ class Shell:
     def run(self) -> int:
         """Until `:quit` or the end of the input. Gives the exit code: for a pipe, the worst."""
         while True:
+            steps = self.session.now.steps
             try:
                 self._attempt(self.console.read(self._prompt()) or Input(":quit"))
             except Quit:
@@ -58,7 +59,11 @@ class Shell:
                 # A subclass stands for a signal that asks the whole program to end.
                 if type(interrupt) is not KeyboardInterrupt or not self.console.interactive:
                     raise
-                print("\ninterrupted; your edits are kept", file=sys.stderr)
+                self.console.forget()
+                outcome = "your edits are as they were"
+                if len(self.session.now.steps) > len(steps):
+                    outcome = "the statement was applied, and `:undo` takes it back"
+                print(f"\ninterrupted; {outcome}", file=sys.stderr)
 
     def call(self, arguments: Iterable[str] = (), force: bool = False) -> Call:
         return Call(self.session, self.console, self.commands, list(arguments), force)
@@ -75,6 +80,7 @@ class Shell:
             raise
         except Exception as error:
             sys.stdout.flush()
+            self.console.forget()
             self._code = max(self._code, 1 if isinstance(error, PolicyError) else 2)
             report(_placed(describe(error), given))
         sys.stdout.flush()
@@ -85,6 +91,8 @@ class Shell:
                 self._command(as_command(text) or "")
             case Form.STATEMENTS:
                 apply_step(self.session, self.console, with_semicolon(text).strip())
+            case Form.QUESTION if text.strip() in self.commands:
+                raise UsageError("a command starts with a colon", hint=f"write `:{text.strip()}`")
             case Form.QUESTION:
                 try:
                     with closing(answer(self.session, text)) as lines:
@@ -127,6 +135,8 @@ class Shell:
         if word in ("kubectl", "get", "ls", "list", "describe"):
             hint = '`kind == "Pod"` lists objects, and `:show NAME` shows one'
             return ScriptError(f"`{word}` is not part of SKEL", at, hint)
+        if word[0].isupper() and word == text.strip():
+            return ScriptError(f"`{word}` is not a selector", at, f'try `kind == "{word}"`')
         return error
 
 

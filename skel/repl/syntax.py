@@ -82,6 +82,13 @@ def is_unfinished(text: str) -> bool:
     return code[-1].is_open_string or code[-1].text in _LEADS_ON or open_brackets(text) > 0
 
 
+def left_open(text: str) -> str:
+    """A short text that is unfinished in the same way, so that a long one is read only once."""
+    last = code_tokens(text)[-1]
+    ending = last.text[0] if last.is_open_string else "," if last.text in _LEADS_ON else "x"
+    return "(" * open_brackets(text) + ending
+
+
 def with_semicolon(text: str) -> str:
     """The statements with their last `;`, which may be left out at the prompt."""
     last = code_tokens(text)[-1]

@@ -1,5 +1,6 @@
 """The console on a terminal: the prompt, questions and the pager."""
 
+import os
 import re
 import shutil
 import sys
@@ -10,11 +11,12 @@ from prompt_toolkit.filters import has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import FormattedTextControl, Layout, Window
-from prompt_toolkit.output import create_output
+from prompt_toolkit.output import Output, create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
 
 from skel.repl.command import Command
 from skel.repl.completion import SkelCompleter
-from skel.repl.console import Input
+from skel.repl.console import Input, whole_inputs
 from skel.repl.highlighting import STYLE, SkelLexer
 from skel.repl.history import PrivateHistory, history_path
 from skel.repl.session import Session
@@ -30,10 +32,9 @@ class TerminalConsole:
     interactive = True
 
     def __init__(self, session: Session, commands: Mapping[str, Command], saves: bool) -> None:
-        self._output = create_output(always_prefer_tty=True)
-        # Nothing here needs the cursor's row, and a terminal that does not tell would stall us.
-        self._output.enable_cpr = False  # type: ignore[attr-defined]
+        self._output = _screen()
         self._typed_ahead = ""
+        self._pasted: list[str] = []
         self._prompt: PromptSession[str] = PromptSession(
             history=PrivateHistory(history_path()) if saves else None,
             completer=SkelCompleter(session, commands),
@@ -49,20 +50,28 @@ class TerminalConsole:
         )
 
     def read(self, prompt: str) -> Input | None:
-        default, self._typed_ahead = self._typed_ahead, ""
-        while True:
+        while not self._pasted:
+            default, self._typed_ahead = self._typed_ahead, ""
             try:
-                return Input(self._prompt.prompt([("class:prompt", prompt)], default=default))
+                text = self._prompt.prompt([("class:prompt", prompt)], default=default)
             except EOFError:
                 return None
             except _Cancelled:
-                default = ""
+                continue
+            # Lines that were pasted together are one input, unless there is a command among them.
+            lines = text.split("\n")
+            several = any(line.lstrip().startswith(":") for line in lines)
+            self._pasted += [each.text for each in whole_inputs(lines)] if several else [text]
+        return Input(self._pasted.pop(0))
+
+    def forget(self) -> None:
+        self._pasted.clear()
 
     def confirm(self, question: str) -> bool:
         try:
             answer: str = PromptSession[str](output=self._output).prompt(f"{question} [y/N] ")
         except EOFError:
-            return False
+            return not os.isatty(0)  # if the terminal is gone, nobody will ever answer
         return answer.strip().lower() in ("y", "yes")
 
     def show(self, lines: Iterable[str]) -> None:
@@ -100,6 +109,17 @@ class TerminalConsole:
 
 class _Cancelled(Exception):
     """Ctrl-C at the prompt, which only clears the input."""
+
+
+def _screen() -> Output | None:
+    """Where prompts go. With None, prompt_toolkit uses its own mode for a dumb terminal."""
+    if os.environ.get("TERM") == "dumb":
+        return None
+    output = create_output(always_prefer_tty=True)
+    if isinstance(output, Vt100_Output):
+        # Nothing here needs the cursor's row, and a terminal that does not tell would stall us.
+        output.enable_cpr = False
+    return output
 
 
 def _continuation(width: int, line: int, wraps: int) -> str:

@@ -1,19 +1,25 @@
 """Shows the matches of a query, for people and for programs. Nothing here holds them all."""
 
 import json
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TextIO
 
 import msgspec
 
-from skel.edit.search import Column, Match
+from skel.diagnostics import Diagnostic, Severity
+from skel.edit.search import Column, Match, Question, Scene
+from skel.edit.vocabulary import Vocabulary
 from skel.kube.durations import format_duration
 from skel.kube.identity import Identity
 from skel.views.csv import write_csv
+from skel.views.diagnostic import report
 from skel.views.table import SAMPLE_ROWS, column_widths, row_line, table_lines, table_width
-from skel.views.terminal import Paint, plain
+from skel.views.terminal import Paint, painter, plain
 from skel.views.text import printable
 from skel.views.values import on_one_line, textual, yaml_lines
 
@@ -97,44 +103,66 @@ class MatchTable:
                 yield from (indent + text for text in texts)
 
 
-def write_json(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
-    before = "["
-    for match in matches:
-        text = _json(_record(columns, match), indent=2)
-        stream.write(before + ("\n" + text).replace("\n", "\n  "))
-        before = ","
-    stream.write("[]\n" if before == "[" else "\n]\n")
+def print_matches(scene: Scene, question: Question, limit: int | None = None) -> None:
+    """Print the table. If nothing matches, standard error says so, with the likely reason."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    table = MatchTable(question.columns, scene.start or 0, painter(sys.stdout), width)
+    with closing(scene.matches(question)) as matches:
+        if first := next(matches, None):
+            lines = table.lines(islice(chain([first], matches), limit))
+            sys.stdout.writelines(f"{line}\n" for line in lines)
+            return
+    hint = Vocabulary(scene).hint(question)
+    report(Diagnostic("nothing matches", hint=hint, severity=Severity.NOTE))
 
 
-def write_json_lines(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
-    stream.writelines(_json(_record(columns, match)) + "\n" for match in matches)
+def write_matches(
+    stream: TextIO, form: str, scene: Scene, question: Question, limit: int | None = None
+) -> None:
+    """Write `json`, `jsonl`, `yaml` or `csv`. Records are spelt where they are found."""
+    columns, spell = question.columns, _SPELLINGS[form]
+    batches = scene.digests(question, lambda found: [spell(columns, each) for each in found])
+    with closing(batches):
+        records = islice(chain.from_iterable(batches), limit)
+        if form == "csv":
+            return write_csv(stream, [*_FIELDS, *(each.title for each in columns)], records)
+        opening, between, ending, nothing = _FRAMES[form]
+        if (first := next(records, None)) is None:
+            stream.write(nothing)
+            return
+        stream.write(opening + first)
+        stream.writelines(between + record for record in records)
+        stream.write(ending)
 
 
-def write_yaml(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
+def _as_json(columns: Sequence[Column], match: Match) -> str:
+    return "  " + _json(_record(columns, match), indent=2).replace("\n", "\n  ")
+
+
+def _as_yaml(columns: Sequence[Column], match: Match) -> str:
     from skel.kube.yamlio import dump_yaml
 
-    empty = True
-    for match in matches:
-        # A last block of text that ends in blank lines makes the dumper close the document.
-        text = dump_yaml([textual(_record(columns, match))])
-        stream.write(text.removesuffix("...\n") if text.endswith("\n...\n") else text)
-        empty = False
-    stream.write("[]\n" * empty)
+    # A last block of text that ends in blank lines makes the dumper close the document.
+    text = dump_yaml([textual(_record(columns, match))])
+    return text.removesuffix("...\n") if text.endswith("\n...\n") else text
 
 
-def write_rows(stream: TextIO, columns: Sequence[Column], matches: Iterable[Match]) -> None:
-    def row(match: Match) -> list[Any]:
-        cells = [each[0] if len(each) == 1 else each or None for each in match.values]
-        return [match.ts, match.event, match.deleted, *match.identity, *cells]
-
-    write_csv(stream, [*_FIELDS, *(each.title for each in columns)], map(row, matches))
+def _as_cells(columns: Sequence[Column], match: Match) -> list[Any]:
+    cells = [textual(each[0] if len(each) == 1 else each or None) for each in match.values]
+    return [match.ts, match.event, match.deleted, *match.identity, *cells]
 
 
-WRITERS: dict[str, Callable[[TextIO, Sequence[Column], Iterable[Match]], None]] = {
-    "json": write_json,
-    "jsonl": write_json_lines,
-    "yaml": write_yaml,
-    "csv": write_rows,
+_SPELLINGS: dict[str, Callable[[Sequence[Column], Match], Any]] = {
+    "json": _as_json,
+    "jsonl": lambda columns, match: _json(_record(columns, match)),
+    "yaml": _as_yaml,
+    "csv": _as_cells,
+}
+# What comes before, between and after the records, and what stands for none.
+_FRAMES = {
+    "json": ("[\n", ",\n", "\n]\n", "[]\n"),
+    "jsonl": ("", "\n", "\n", ""),
+    "yaml": ("", "", "", "[]\n"),
 }
 
 

@@ -9,7 +9,7 @@ from skel.views.terminal import Paint, plain
 SAMPLE_ROWS = 500
 _GAP = "  "
 # One very long name should not push every other row off the screen.
-_WIDEST = 48
+_ALWAYS_ALIGNED = 48
 
 
 def text_width(text: str) -> int:
@@ -21,7 +21,13 @@ def text_width(text: str) -> int:
 
 
 def column_widths(rows: Iterable[Sequence[str]]) -> list[int]:
-    return [max(map(text_width, column)) for column in zip(*rows, strict=True)]
+    """The widest cell of each column, except for a few that are far wider than the rest."""
+    widths = []
+    for column in zip(*rows, strict=True):
+        sizes = sorted(map(text_width, column))
+        widest = max(_ALWAYS_ALIGNED, 2 * sizes[len(sizes) // 2])
+        widths.append(max(size for size in sizes if size <= widest))
+    return widths
 
 
 def table_width(widths: Sequence[int]) -> int:
@@ -31,7 +37,7 @@ def table_width(widths: Sequence[int]) -> int:
 def row_line(cells: Sequence[str], widths: Sequence[int], right: Collection[int] = ()) -> str:
     parts = []
     for number, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-        padding = " " * (min(width, _WIDEST) - text_width(cell))
+        padding = " " * (width - text_width(cell))
         parts.append(padding + cell if number in right else cell + padding)
     return _GAP.join(parts).rstrip(" ")
 

@@ -1,23 +1,14 @@
 """`skel query`"""
 
 import gc
-import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import closing
 from enum import StrEnum
-from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from skel.cli.trace_arguments import TIME_HELP, TraceArgument, open_traces
-from skel.diagnostics import Diagnostic, Severity, Source
-from skel.views.diagnostic import report
-from skel.views.terminal import painter
-
-if TYPE_CHECKING:
-    from skel.edit.search import Match, Question, Scene
+from skel.diagnostics import Source
 
 PANEL = "Look"
 
@@ -72,6 +63,7 @@ def command(
 
     from skel.edit import search
     from skel.kube.times import parse_time
+    from skel.views.query import print_matches, write_matches
 
     parts = [Source("<selector>", selector), *(Source("--select", each) for each in selects or ())]
     question = search.parse_question(parts)
@@ -79,37 +71,11 @@ def command(
     columns = [*question.columns, *extra]
     whole = not columns and form in (Format.JSON, Format.JSONL, Format.YAML)
     question = structs.replace(question, columns=columns, whole=whole)
-    gc.freeze()  # the collector need not walk the imported modules again and again
+    gc.set_threshold(200_000)  # objects come and go by the million, with hardly a cycle
     with open_traces(trace) as (opened,):
         ts = None if at is None else parse_time(at, opened.start, "--at")
         scene = search.Scene(opened, opened.start, ts)
-        with closing(scene.matches(question)) as matches:
-            found = islice(matches, limit)
-            if form in (Format.TABLE, Format.TEXT):
-                _print_table(
-                    scene, question, found if limit == 0 else _noted(scene, question, found)
-                )
-            else:
-                from skel.views.query import WRITERS
-
-                WRITERS[form](sys.stdout, columns, found)
-
-
-def _print_table(scene: "Scene", question: "Question", matches: Iterable["Match"]) -> None:
-    from skel.views.query import MatchTable
-
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    table = MatchTable(question.columns, scene.start or 0, painter(sys.stdout), width)
-    sys.stdout.writelines(f"{line}\n" for line in table.lines(matches))
-
-
-def _noted(scene: "Scene", question: "Question", matches: Iterator["Match"]) -> Iterator["Match"]:
-    """The matches, or a note that there is none, with the likely reason."""
-    if first := next(matches, None):
-        yield first
-        yield from matches
-        return
-    from skel.edit.vocabulary import Vocabulary
-
-    hint = Vocabulary(scene).hint(question) if sys.stderr.isatty() else None
-    report(Diagnostic("nothing matches", hint=hint, severity=Severity.NOTE))
+        if form in (Format.TABLE, Format.TEXT):
+            print_matches(scene, question, limit)
+        else:
+            write_matches(sys.stdout, form, scene, question, limit)
