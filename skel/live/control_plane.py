@@ -230,6 +230,7 @@ class ControlPlane:
                     # Without the user's variables, no component can find another cluster.
                     env={
                         "PATH": os.environ.get("PATH", os.defpath),
+                        "GOGC": "200",  # trades memory for time
                         "HOME": str(self.folder),
                         "TMPDIR": str(self.folder),
                     },

@@ -52,7 +52,7 @@ def scheduler_alone(pods, pool):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pods", type=int, default=5000, help="a multiple of 100")
+    parser.add_argument("--pods", type=int, default=3000, help="a multiple of 100")
     parser.add_argument("--nodes", type=int, default=200)
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()

@@ -27,7 +27,7 @@ def is_tied(pod):
 
 
 def untied_pairs(model, real):
-    """The pods of both in order of creation, until a tie or a retry could have parted their ways."""
+    """The pods of both in order of creation, until a tie or a retry could have parted them."""
     for ours, theirs in zip(model.pods, real.pods, strict=True):
         if is_tied(ours) and ours.node != theirs.node:
             return

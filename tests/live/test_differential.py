@@ -15,7 +15,7 @@ from skel.sim.options import Options
 from skel.trace.reader import open_trace
 from tests.live.outcomes import fates, untied_pairs
 from tests.live.planes import started
-from tests.live.workloads import generate, generate_pods
+from tests.live.workloads import generate, generate_pods, generate_upheaval
 from tests.support import save_trace
 
 SEEDS = range(*map(int, os.environ.get("SKEL_TEST_SEEDS", "0..6").split("..")))
@@ -27,9 +27,9 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("differential")
 
     def both(generator, seed):
-        trace, nodes = generator(seed)
+        trace, nodes, *more = generator(seed)
         path = save_trace(folder / f"{generator.__name__}-{seed}", trace)
-        options = Options(cluster=tuple(nodes), explain=True)
+        options = Options(cluster=tuple(nodes), explain=True, **dict(*more))
         with open_trace(path) as opened:
             real = replay_cluster(opened, options, cluster.client, Visit(keep=True), speed=1e9)
             return replay(opened, options), real
@@ -37,8 +37,8 @@ def results(tmp_path_factory):
     with started(controllers=True) as cluster, ThreadPoolExecutor(4) as pool:
         yield {
             (generator, seed): pool.submit(both, generator, seed)
-            for generator in (generate, generate_pods)
-            for seed in SEEDS
+            for generator in (generate, generate_pods, generate_upheaval)
+            for seed in (SEEDS[:3] if generator is generate_upheaval else SEEDS)
         }
 
 
@@ -57,3 +57,11 @@ def test_pods_land_on_the_same_nodes(results):
             assert (seed, ours.name, ours.node) == (seed, theirs.name, theirs.node)
             compared += 1
     assert compared >= 6 * len(SEEDS)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_pools_grow_and_consolidate_alike(results, seed):
+    model, real = results[generate_upheaval, seed].result()
+    assert model.summary.interrupted
+    assert fates(model) == fates(real)
+    assert model.timeline == real.timeline

@@ -199,9 +199,11 @@ def test_an_orphan_comes_back_and_skip_owned_needs_no_tracked_owner(cluster, spa
     stranger = owned_by(obj("Workflow", "flow", api_version="example.com/v1"))
     freed = cluster.create(pod("freed", space, owned_by(job)))
     step = cluster.create(pod("step", space, stranger))
+    ran(cluster, done := cluster.create(pod("done", space, owned_by(job))), 0, 5)
     kinds = {"batch/v1.Job": {}, "v1.Pod": {"skip_owned": True, **LIFE}}
     with recording(cluster, tmp_path, kinds) as heard:
         cluster.patch(freed, metadata={"ownerReferences": None})
+        cluster.patch(done, metadata={"ownerReferences": None})
         ran(cluster, step, 0, 9)
         cluster.delete(step)
     assert history(heard.trace) == ["+etl", "+freed"]

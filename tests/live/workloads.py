@@ -8,6 +8,8 @@ for reasons of their own.
 import copy
 import random
 
+from skel.sim.options import parse_drain
+from skel.sim.pools import parse_pool
 from tests.live.planes import node, pod, workload
 from tests.support import START, event, obj, trace_of
 
@@ -170,3 +172,20 @@ def generate_pods(seed, count=12):
         made = pod(f"p{number}", meta=meta, cpu=cpu, memory=memory, **_hard_rules(chance, app))
         events.append(event(number, [made]))
     return trace_of(*events), nodes(chance)
+
+
+def generate_upheaval(seed):
+    """A trace, no nodes, and options. A pod fills more than a third of a node, so two share one."""
+    chance = random.Random(seed)
+    runs = {("v1.Pod", f"shop/p{n}"): finished(100 + 400 * (n % 2) + 10 * n) for n in range(4)}
+    pods = [pod(f"p{n}", cpu="3", restartPolicy="Never") for n in range(4)]
+    events = [event(0, [workload("DaemonSet", "agent", **_size(chance))])]
+    events += [event(1 + n, [each]) for n, each in enumerate(pods)]
+    options = {
+        "pools": (parse_pool(f"{chance.randint(0, 1)}..5:cpu=8,memory=32Gi,zones=2"),),
+        "drains": (parse_drain(f"node-{chance.randint(1, 2)}@{chance.randint(5, 90)}s"),),
+        "consolidate": True,
+        "reschedule_interrupted_bare_pods": True,
+        "checkpoint_interval": chance.choice([None, 30]),
+    }
+    return trace_of(*events, pod_lifecycles=runs), [], options

@@ -140,6 +140,17 @@ class Journal:
         rows = [(it.kind, it.namespace, it.name, it.group, *owner) for owner in owners_of(obj)]
         self.db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def is_orphan(self, obj: Object) -> bool:
+        """Whether the object had an owner earlier in its life, and has none now."""
+        if owners_of(obj):
+            return False
+        owned = self.db.execute(
+            "SELECT 1 FROM objects JOIN changes ON object = objects.id WHERE api_version = ?"
+            " AND kind = ? AND namespace = ? AND name = ? AND alive AND owners != '[]'",
+            identity_of(obj),
+        )
+        return owned.fetchone() is not None
+
     def add_run(self, life: int, pod: Object, now: int) -> None:
         known = self.db.execute("SELECT start, end FROM runs WHERE object = ?", [life]).fetchone()
         run = run_of(pod, Run(*known or ()), now)

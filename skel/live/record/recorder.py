@@ -14,6 +14,7 @@ from skel.kube.tracer_config import TracerConfig, Tracked
 from skel.live.client import PODS, ApiError, Client, ClusterError, Resource
 from skel.live.portable import blank_secret, portable
 from skel.live.record.journal import Journal
+from skel.live.status import is_over
 from skel.live.watch import News, Notice, Subject, Watcher, listing
 
 _SAVE_EVERY = 0.25
@@ -180,6 +181,8 @@ class Recorder:
             journal.add_run(life, obj, now)
         if gone:
             journal.end_life(life, now)
+        elif resource == PODS and is_over(obj) and journal.is_orphan(obj):
+            return  # as a bare pod it would run again
         elif tracked := self._tracked.get(resource):
             state = portable(obj)
             if resource == PODS:

@@ -162,6 +162,7 @@ def _ledger(backend: str, outline: Outline) -> Ledger:
 def _clean_up(client: Client, run: str, tell: Callable[[str], None]) -> list[str]:
     tell("cleaning up")
     try:
-        return clean_up(client, run).problems
+        # A request that Ctrl-C cut short may land after the first look, so there is a second.
+        return clean_up(client, run).problems or clean_up(client, run).problems
     except ClusterError as error:
         return [f"could not clean up: {error}"]

@@ -11,7 +11,7 @@ from skel.kube.identity import Object, identity_of
 from skel.kube.resources import is_sidecar
 from skel.kube.times import format_timestamp
 from skel.live.client import NODES, PODS, ApiError, Client, ClusterError
-from skel.live.replay.settling import is_over
+from skel.live.status import is_over
 
 # The node lifecycle controller gives a silent node 40 seconds.
 _HEARTBEAT_SECONDS = 15
@@ -123,7 +123,8 @@ def _readiness(pod: Object, ready: bool) -> list[Object]:
 
 
 def _terminated(code: int, started: str, finished: str) -> Object:
-    return {"terminated": {"exitCode": code, "startedAt": started, "finishedAt": finished}}
+    outcome = {"exitCode": code, "reason": "Error" if code else "Completed"}
+    return {"terminated": {**outcome, "startedAt": started, "finishedAt": finished}}
 
 
 def _ending(pod: Object, phase: str, state: Object) -> Object:

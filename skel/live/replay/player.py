@@ -9,6 +9,7 @@ from skel.kube.identity import Identity, Object, identity_of
 from skel.kube.templates import STANDARD_TEMPLATES
 from skel.live.replay.sources import BarePod, Cast, Custom, Source
 from skel.live.replay.stage import Stage
+from skel.live.status import is_over
 from skel.sim.controllers.custom import custom_templates
 from skel.sim.survey import Key, key_of
 from skel.trace.model import Entry
@@ -41,7 +42,7 @@ class Player:
         wanted, passive = [], 0
         for obj in objects:
             if identity_of(obj).gvk == "v1.Pod":
-                wanted += [obj] * (text_at(obj, "status", "phase") not in ("Succeeded", "Failed"))
+                wanted += [obj] * (not is_over(obj))
             elif self._makes_pods(obj):
                 passive += 1
             else:

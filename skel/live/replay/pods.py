@@ -12,9 +12,10 @@ from skel.live.client import ClusterError
 from skel.live.replay.kubelet import Kubelet
 from skel.live.replay.manifests import SOURCE
 from skel.live.replay.player import too_many_pods
-from skel.live.replay.settling import Workings, condition, is_leaving, is_over, scheduler_of
+from skel.live.replay.settling import Workings, scheduler_of
 from skel.live.replay.sources import BarePod, Cast, Source
 from skel.live.replay.stage import Stage
+from skel.live.status import condition, is_leaving, is_over
 from skel.sim.clock import Clock, Timer
 from skel.sim.ledger import Ledger
 from skel.sim.result import ANNOTATION_PREFIX, PodRecord, State

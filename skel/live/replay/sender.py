@@ -82,8 +82,10 @@ class Sender:
         identity = self._scoped(identity_of(obj))
         resource = self._client.resource(identity.api_version, identity.kind)
         if resource is None:
-            kind = identity.gvk if identity.kind else "no kind"
-            self._warn(f"skipped {identity}: the server does not know {kind}", "unknown objects")
+            why = f"the server does not know {identity.gvk}"
+            if not (identity.api_version and identity.kind):
+                why = "it needs an apiVersion and a kind"
+            self._warn(f"skipped {identity}: {why}", "unknown objects")
             return False
         if objection := self._stage.objection(resource) or (not identity.name and "it has no name"):
             self._warn(f"skipped {identity}: {objection}", "skipped objects")

@@ -8,21 +8,10 @@ from skel.kube.fields import int_at, map_at, maps_at, optional_int_at, text_at
 from skel.kube.identity import Object
 from skel.live.cleanup import WORKLOADS
 from skel.live.client import PODS
+from skel.live.status import condition, is_leaving, is_over
 
 FOLLOWED = (PODS, *WORKLOADS)
 _OWNER_KINDS = {(each.api_version, each.kind) for each in WORKLOADS}
-
-
-def condition(obj: Object, name: str) -> Object:
-    return next((c for c in maps_at(obj, "status", "conditions") if c.get("type") == name), {})
-
-
-def is_over(pod: Object) -> bool:
-    return text_at(pod, "status", "phase") in ("Succeeded", "Failed")
-
-
-def is_leaving(obj: Object) -> bool:
-    return "deletionTimestamp" in obj["metadata"]
 
 
 def scheduler_of(pod: Object) -> str:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from skel.kube.fields import map_at, text_at
 from skel.kube.identity import Identity, Object, identity_of
 from skel.live.client import NODES, PODS, ApiError, Client, ClusterError, Resource
-from skel.live.replay.settling import is_leaving
 from skel.live.replay.stage import Stage
+from skel.live.status import is_leaving
 
 _MOST_ATTEMPTS = 20
 # Admission reads from caches, which may not yet hold what was made a moment ago.
