@@ -1,9 +1,10 @@
-"""What the shell needs of whoever is at the other end, and the form that it takes for a pipe."""
+"""What the shell needs of whoever is at the other end, and its forms that draw nothing."""
 
 import codecs
 import io
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
 
 from skel.repl.syntax import in_string, is_unfinished, left_open
@@ -50,6 +51,35 @@ class PipedConsole:
 
     def show(self, lines: Iterable[str]) -> None:
         sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+class DumbConsole(PipedConsole):
+    """For a terminal that cannot move its cursor: prompts and questions, and no more."""
+
+    interactive = True
+
+    def __init__(self) -> None:
+        pass
+
+    def read(self, prompt: str) -> Input | None:
+        try:
+            text = input(prompt)
+            while is_unfinished(text) and (line := input("... ".rjust(len(prompt)))):
+                text += f"\n{line}"
+        except EOFError:
+            print()
+            return None
+        return Input(text)
+
+    def confirm(self, question: str) -> bool:
+        return agrees(input, question)
+
+
+def agrees(ask: Callable[[str], str], question: str) -> bool:
+    try:
+        return ask(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return not os.isatty(0)  # if the terminal is gone, nobody will ever answer
 
 
 def _lines(stream: BinaryIO) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The console on a terminal: the prompt, questions and the pager."""
 
-import os
 import re
 import shutil
 import sys
@@ -16,7 +15,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 from skel.repl.command import Command
 from skel.repl.completion import SkelCompleter
-from skel.repl.console import Input, whole_inputs
+from skel.repl.console import Input, agrees, whole_inputs
 from skel.repl.highlighting import STYLE, SkelLexer
 from skel.repl.history import PrivateHistory, history_path
 from skel.repl.session import Session
@@ -68,11 +67,7 @@ class TerminalConsole:
         self._pasted.clear()
 
     def confirm(self, question: str) -> bool:
-        try:
-            answer: str = PromptSession[str](output=self._output).prompt(f"{question} [y/N] ")
-        except EOFError:
-            return not os.isatty(0)  # if the terminal is gone, nobody will ever answer
-        return answer.strip().lower() in ("y", "yes")
+        return agrees(PromptSession[str](output=self._output).prompt, question)
 
     def show(self, lines: Iterable[str]) -> None:
         """Lines are made only as they are wanted, and those shown stay in the scrollback."""
@@ -111,10 +106,8 @@ class _Cancelled(Exception):
     """Ctrl-C at the prompt, which only clears the input."""
 
 
-def _screen() -> Output | None:
-    """Where prompts go. With None, prompt_toolkit uses its own mode for a dumb terminal."""
-    if os.environ.get("TERM") == "dumb":
-        return None
+def _screen() -> Output:
+    """Where prompts go: to standard error, if standard output is not the terminal."""
     output = create_output(always_prefer_tty=True)
     if isinstance(output, Vt100_Output):
         # Nothing here needs the cursor's row, and a terminal that does not tell would stall us.

@@ -11,6 +11,7 @@ import typer
 from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.options import Parameters, parse_parameters
 from skel.diagnostics import UsageError
+from skel.views.terminal import is_interactive
 
 PANEL = "Look"
 
@@ -34,7 +35,7 @@ def command(
     """
     from skel.cli.repl_commands import EXTRA_COMMANDS
     from skel.repl.commands import load_script, opened_line
-    from skel.repl.console import Console, PipedConsole
+    from skel.repl.console import Console, DumbConsole, PipedConsole
     from skel.repl.session import Session
     from skel.repl.shell import Shell, commands_with
 
@@ -48,14 +49,17 @@ def command(
         if trace is not None:
             session.open(trace)
         console: Console
-        if sys.stdin and sys.stdin.isatty():
+        if not (sys.stdin and sys.stdin.isatty()):
+            console = PipedConsole(sys.stdin.buffer if sys.stdin else io.BytesIO())
+        elif is_interactive(sys.stdin):
             from skel.repl.terminal import TerminalConsole
 
             console = TerminalConsole(session, commands, history)
+        else:
+            console = DumbConsole()
+        if console.interactive:
             print(opened_line(session) if session.trace else "`:load TRACE` opens a trace.")
             print("Type a selector, a path or a statement. Tab completes; :help tells more.")
-        else:
-            console = PipedConsole(sys.stdin.buffer if sys.stdin else io.BytesIO())
         shell = Shell(session, console, commands)
         if script is not None:
             load_script(shell.call(), script, parse_parameters(settings))
