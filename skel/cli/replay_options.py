@@ -99,11 +99,11 @@ def replay_inputs(
     ] = False,
     reschedule: Annotated[
         bool,
-        # The help's table cuts this name short at 80 columns, so the panel's title repeats it.
-        typer.Option(
+        _option(
             "--reschedule-interrupted-bare-pods",
-            help="Bring them back as NAME-clone-1.",
-            rich_help_panel="--reschedule-interrupted-bare-pods",
+            None,
+            "Disruption",
+            "Bring them back as NAME-clone-1.",
         ),
     ] = False,
     checkpoint_interval: Annotated[

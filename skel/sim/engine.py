@@ -21,14 +21,13 @@ Progress = Callable[[float, float], None]
 
 def replay(trace: Readable, options: Options, progress: Progress | None = None) -> Result:
     """Where each pod of the trace would land. `progress` is told of work done, and total work."""
-    # Nearly all that a replay allocates lives to the end, so looking for garbage only wastes time.
-    collecting = gc.isenabled()
-    gc.disable()
+    # Nearly all that a replay allocates lives to the end, so it seldom pays to look for garbage.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], 200_000))
     try:
         return _Replay(trace, options, progress).run()
     finally:
-        if collecting:
-            gc.enable()
+        gc.set_threshold(*thresholds)
 
 
 class _Replay:

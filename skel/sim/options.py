@@ -6,6 +6,7 @@ from skel.diagnostics import UsageError
 from skel.kube.durations import parse_duration
 from skel.kube.identity import Object
 from skel.sim.pools import Pool
+from skel.sim.result import PodRecord
 from skel.sim.scheduler.config import SchedulerConfig
 
 DEFAULT_MAX_PODS = 500_000
@@ -57,6 +58,13 @@ class Options(Struct, frozen=True, kw_only=True):
             raise UsageError("--checkpoint-interval must be above 0")
         if self.max_pods < 1:
             raise UsageError("--max-pods must be 1 or more")
+
+    def inspected(self, pod: PodRecord) -> tuple[str, ...] | None:
+        """The pod's entry in `inspect`, if it has one."""
+        for name in (pod.key, pod.full_name, pod.name) if self.inspect else ():
+            if name in self.inspect:
+                return self.inspect[name]
+        return None
 
 
 def parse_seconds(value: str | int, flag: str) -> int:

@@ -33,7 +33,7 @@ class Placer:
         self._world = world
         self._autoscaler = autoscaler
         self._report = report
-        self._witness = Witness(world.options)
+        self._witness = Witness(world.options, world.ledger.warn)
         self._failures: dict[Cohort, _Failure] = {}
         self._attempts = 0
 
@@ -76,7 +76,7 @@ class Placer:
 
     def _repeat(self, pod: LivePod, failure: _Failure) -> bool:
         """Give a pod the verdict of another of its cohort, if that is all that is asked for."""
-        if self._witness.inspected(pod.record) is not None and pod.record is not failure.pod:
+        if self._world.options.inspected(pod.record) is not None and pod.record is not failure.pod:
             return False
         if not self._world.queue.is_parked(pod.cohort):
             return False

@@ -1,5 +1,7 @@
 """Writes the verdicts of each attempt into the pod's record, as far as the options ask for them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skel.diagnostics import UsageError
@@ -11,34 +13,35 @@ from skel.sim.scheduler.nodes import Node
 
 _BYTES_A_POD = 2000
 """The annotations may take this much, on average, for each pod that `--max-pods` allows."""
+_LEAST_BYTES = 1 << 29
 
 
 class Witness:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, warn: Callable[[str], None]) -> None:
         self.wanted = options.explain or bool(options.inspect)
         self._options = options
         self._texts: dict[str, str] = {}
-        self._room = max(options.max_pods * _BYTES_A_POD, 1 << 29)
+        self._allowance = max(options.max_pods * _BYTES_A_POD, _LEAST_BYTES)
+        self._spent = 0
+        self._warn = warn
 
     def note(self, pod: PodRecord, attempt: Attempt) -> None:
         if self._options.explain:
-            pod.annotations = {key: self._shared(text) for key, text in _annotate(attempt).items()}
-        if (names := self.inspected(pod)) is not None:
+            in_full = len(attempt.nodes.named) <= LISTED_NODES
+            if in_full and self._spent > self._allowance // 3:
+                self._warn("to save memory, the verdicts on later pods list only the best nodes")
+                in_full = False
+            found = _annotate(attempt, in_full)
+            pod.annotations = {key: self._shared(text) for key, text in found.items()}
+        if (names := self._options.inspected(pod)) is not None:
             named = attempt.nodes.named
             chosen = [named[name] for name in names or named if name in named]
             pod.verdicts = attempt.verdicts(chosen)
 
-    def inspected(self, pod: PodRecord) -> tuple[str, ...] | None:
-        inspect = self._options.inspect
-        for name in (pod.key, pod.full_name, pod.name) if inspect else ():
-            if name in inspect:
-                return inspect[name]
-        return None
-
     def _shared(self, text: str) -> str:
         if text not in self._texts:
-            self._room -= len(text)
-            if self._room < 0:
+            self._spent += len(text)
+            if self._spent > self._allowance:
                 raise UsageError(
                     "the verdicts of --explain would take too much memory",
                     hint="ask for single pods with --explain-pod, or allow more with --max-pods",
@@ -46,9 +49,9 @@ class Witness:
         return self._texts.setdefault(text, text)
 
 
-def _annotate(attempt: Attempt) -> dict[str, str]:
+def _annotate(attempt: Attempt, in_full: bool) -> dict[str, str]:
     selected, nodes = attempt.node.name if attempt.node else None, attempt.nodes
-    if len(nodes.named) <= LISTED_NODES:
+    if in_full:
         return annotations(attempt.verdicts(list(nodes.named.values())), selected)
     passed = int(np.count_nonzero(attempt.passed))
     counts = {PASSED: passed} if passed else {}

@@ -6,7 +6,8 @@ import pickle
 import pytest
 
 from skel.api.replay import read_result, replay_options
-from skel.diagnostics import InputError
+from skel.diagnostics import InputError, UsageError
+from skel.sim import witness
 from skel.sim.result import ANNOTATION_PREFIX, REASON_COUNTS
 from tests.sim.scenes import annotation, named, node, play, pod, workload
 from tests.support import EXAMPLES, START, event
@@ -97,6 +98,17 @@ def test_above_a_hundred_nodes_verdicts_are_cut_down_unless_asked_for():
     assert json.loads(placed.annotations[REASON_COUNTS]) == {"passed": 90, "Insufficient cpu": 30}
     assert json.loads(big.annotations[REASON_COUNTS]) == {"Insufficient cpu": 120}
     assert (len(placed.verdicts), big.verdicts) == (120, None)
+
+
+def test_verdicts_are_cut_down_and_then_refused_before_memory_runs_out(monkeypatch):
+    monkeypatch.setattr(witness, "_LEAST_BYTES", 0)
+    web, given = workload("Deployment", "web", replicas=40), {"pools": "30:cpu=8,memory=8Gi"}
+    result = play([web], explain=True, max_pods=100, **given)
+    listed = [len(annotation(each, "filter-result")) for each in result.pods]
+    assert (listed[0], listed[-1]) == (30, 4)
+    assert "to save memory" in result.warnings[0]
+    with pytest.raises(UsageError, match="too much memory"):
+        play([web], explain=True, max_pods=40, **given)
 
 
 def test_options_can_be_sent_to_another_process():

@@ -10,7 +10,6 @@ from skel.sim.explain import annotations
 from skel.sim.options import Options
 from skel.sim.result import ANNOTATION_PREFIX, PASSED, NodeVerdict, PodRecord
 from skel.sim.scheduler.profile import Profile
-from skel.sim.witness import Witness
 
 _LINE = re.compile(r'\] "(Attempting to schedule|Plugin scored|Successfully bound)[^"]*" (.*)')
 _FIELD = re.compile(r'(\w+)="?([^" ]*)')
@@ -44,7 +43,7 @@ def explain_from_log(
 def explain_from_annotations(pods: Iterable[PodRecord], options: Options) -> None:
     """Give the pods that are to be inspected the verdicts that the simulator wrote on them."""
     for pod in pods:
-        if pod.annotations and Witness(options).inspected(pod) is not None:
+        if pod.annotations and options.inspected(pod) is not None:
             filters, raw, final = (
                 _table(pod.annotations.get(f"{ANNOTATION_PREFIX}{name}-result", ""))
                 for name in ("filter", "score", "finalscore")
@@ -83,7 +82,7 @@ def _record(
 ) -> None:
     if options.explain:
         pod.annotations = annotations(verdicts, pod.node, counts)
-    if Witness(options).inspected(pod) is not None:
+    if options.inspected(pod) is not None:
         pod.verdicts = verdicts
 
 

@@ -69,6 +69,7 @@ class Deployment(Workload):
         super().delete()
         for generation in self.generations.values():
             generation.delete()
+        self.generations.clear()
 
     def reconcile(self) -> None:
         if not self.generations:

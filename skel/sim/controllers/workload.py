@@ -1,5 +1,8 @@
 """What all controllers share: the pods that they keep, and which of those are available."""
 
+import hashlib
+import json
+import pickle
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Protocol
@@ -36,18 +39,25 @@ class Revisions:
     """Numbers the templates that a workload has had. One that returns keeps its number."""
 
     def __init__(self) -> None:
-        self._seen: list[Object] = []
-        self._canonical: list[object] = []
+        self._packed: dict[bytes, int] = {}
+        self._canonical: dict[bytes, int] = {}
 
     def number(self, template: Object) -> int:
-        if template in self._seen:
-            return self._seen.index(template)
-        if self._seen:  # it may differ only by defaults that are spelt out
-            self._canonical += map(canonical_template, self._seen[len(self._canonical) :])
-            if (canonical := canonical_template(template)) in self._canonical:
-                return self._canonical.index(canonical)
-        self._seen.append(template)
-        return len(self._seen) - 1
+        packed = pickle.dumps(template)
+        if not self._packed:
+            self._packed[packed] = 0
+        elif packed not in self._packed:  # it may differ only by defaults that are spelt out
+            if not self._canonical:
+                self._canonical[_digest(pickle.loads(next(iter(self._packed))))] = 0
+            self._packed = {
+                packed: self._canonical.setdefault(_digest(template), len(self._canonical))
+            }
+        return self._packed[packed]
+
+
+def _digest(template: Object) -> bytes:
+    text = json.dumps(canonical_template(template), sort_keys=True, default=repr)
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
 class Workload(ABC):
