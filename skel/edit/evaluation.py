@@ -31,7 +31,7 @@ class Result(NamedTuple):
 
 
 Fate = tuple[bytes, list[Result] | None]
-"""An input object's identity, and its results: None if the script left it alone."""
+"""An input object's identity and its results. None is short for being left as it was."""
 
 
 class Edited(NamedTuple):
@@ -80,21 +80,24 @@ class Evaluator:
     def fates(self, batch: Batch) -> Iterator[Fate]:
         """What becomes of each object of the batch, in order."""
         owned = iter(self._owned[batch.number]) if self._owned else repeat(0)
-        for event in batch.events:
-            for deleted, side in ((False, event.applied), (True, event.deleted)):
-                for raw in side:
-                    subject = Subject(event.ts, deleted, bool(next(owned)), raw)
-                    try:
-                        fate = self._fate(raw, subject)
-                    except UNREADABLE as error:
-                        raise self._trace.unreadable(batch, raw, error) from None
-                    yield fate
-
-    def _fate(self, raw: Raw, subject: Subject) -> Fate:
-        origin, ts = key_of(raw), subject.ts
-        results = self.results(self._machine.run(open_object(raw), subject), origin)
-        untouched = len(results) == 1 and results[0] == (None, origin, ts, (), False, False)
-        return origin, None if untouched else results
+        machine, (stage, *later_stages) = self._machine, self._machine.stages
+        try:
+            for event in batch.events:
+                for deleted, side in ((False, event.applied), (True, event.deleted)):
+                    for raw in side:
+                        origin, obj = key_of(raw), open_object(raw)
+                        subject = Subject(event.ts, deleted, next(owned) == 1, raw)
+                        if later_stages:
+                            yield origin, self.results(machine.run(obj, subject), origin)
+                        elif (changed := stage(obj, subject)) is False and not subject.shifted:
+                            yield origin, None
+                        else:
+                            outcome = Outcome(obj, subject, bool(changed), changed is None)
+                            yield origin, self.results([outcome], origin)
+        except (Fault, RecursionError) as fault:
+            raise machine.error(fault, obj, subject) from None
+        except UNREADABLE as error:
+            raise self._trace.unreadable(batch, raw, error) from None
 
     def results(self, outcomes: Iterable[Outcome], origin: bytes = b"") -> list[Result]:
         results = []

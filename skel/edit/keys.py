@@ -27,12 +27,17 @@ class _Head(Struct, gc=False):
 _decode_head = msgspec.msgpack.Decoder(_Head).decode
 
 
-def key_of(raw: Any) -> bytes:
+def identity_parts(raw: Any) -> tuple[str, str, str, str]:
+    """The fields of an `Identity`. Only an odd object is decoded whole."""
     try:
         head = _decode_head(raw)
     except msgspec.ValidationError:
-        return pack(identity_of(decode_object(raw)))
-    return pack((head.apiVersion, head.kind, head.metadata.namespace, head.metadata.name))
+        return identity_of(decode_object(raw))
+    return head.apiVersion, head.kind, head.metadata.namespace, head.metadata.name
+
+
+def key_of(raw: Any) -> bytes:
+    return pack(identity_parts(raw))
 
 
 def key_for(identity: Identity) -> bytes:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from skel.kube.identity import Identity, Object, identity_of
+from skel.edit.keys import identity_parts
+from skel.kube.identity import Identity, Object
 from skel.trace.raw import Batch
 from skel.trace.reader import UNREADABLE, Trace, decode_object
 
@@ -21,27 +21,11 @@ class Mention(NamedTuple):
     end: int
 
 
-class _Names(Struct, gc=False):
-    name: str = ""
-    namespace: str = ""
-
-
-class _Head(Struct, gc=False, rename="camel"):
-    api_version: str
-    kind: str
-    metadata: _Names
-
-
-_decode_head = msgspec.msgpack.Decoder(_Head).decode
-
-
 def identify(trace: Trace, batch: Batch, raw: Raw) -> Identity:
-    """An object's identity. Only an odd object is decoded whole."""
     try:
-        head = _decode_head(raw)
-    except UNREADABLE:
-        return identity_of(trace.decode(batch, raw))
-    return Identity(head.api_version, head.kind, head.metadata.namespace, head.metadata.name)
+        return Identity._make(identity_parts(raw))
+    except UNREADABLE as error:
+        raise trace.unreadable(batch, raw, error) from None
 
 
 def mentions(trace: Trace, until: int | None = None) -> Iterator[tuple[Identity, Mention, bytes]]:

@@ -25,11 +25,12 @@ _decode_head = msgspec.msgpack.Decoder(_Head).decode
 
 def owned_flags(trace: Trace) -> list[bytearray]:
     """For each batch, whether each of its objects, in order, has an owner in the trace."""
-    applied = {_any_version(key) for _, deleted, key, _ in _scan(trace) if not deleted}
+    keys = {key for _, deleted, key, _ in _scan(trace, False) if not deleted}
+    applied = {_any_version(keys.pop()) for _ in range(len(keys))}  # never both in memory
     flags = [bytearray() for _ in range(trace.batch_count)]
     last: dict[bytes, bool] = {}
-    for batch, deleted, key, owners in _scan(trace):
-        owned = bool(owners) and any(each in applied for each in _owner_keys(key, owners))
+    for batch, deleted, key, owners in _scan(trace, True):
+        owned = bool(owners) and not applied.isdisjoint(_owner_keys(key, owners))
         if deleted:
             owned = last.get(key, owned)
         else:
@@ -38,13 +39,13 @@ def owned_flags(trace: Trace) -> list[bytearray]:
     return flags
 
 
-def _scan(trace: Trace) -> Iterator[tuple[int, bool, bytes, Any]]:
+def _scan(trace: Trace, owners: bool) -> Iterator[tuple[int, bool, bytes, Any]]:
     for batch in trace.batches():
         for event in batch.events:
             for deleted, side in ((False, event.applied), (True, event.deleted)):
                 for raw in side:
                     try:
-                        yield batch.number, deleted, key_of(raw), _owners(raw)
+                        yield batch.number, deleted, key_of(raw), owners and _owners(raw)
                     except UNREADABLE as error:
                         raise trace.unreadable(batch, raw, error) from None
 

@@ -75,7 +75,7 @@ def edited(
             with scratch_errors():
                 file = scratch_file()
                 stack.callback(discard, file)
-                summary = rewrite(script, trace, file)
+                summary = rewrite(script, trace, file, jobs=1)
             for warning in summary.warnings:
                 warn(warning)
             trace = stack.enter_context(Trace(file, trace.name, trace.form))

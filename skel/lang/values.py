@@ -106,7 +106,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def among(value: Any, values: list[Any]) -> bool:
-    return value in values and (type(value) is str or any(same(value, each) for each in values))
+    return value in values and any(same(value, each) for each in values)
 
 
 def is_element(value: Any, container: Any) -> bool:

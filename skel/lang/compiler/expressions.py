@@ -181,7 +181,8 @@ class Expressions:
                 found = f"{out.constant(matcher)}[{a}]"
                 return f"type({a}) is str and {found} is {operator == '=~'}"
             if right.many:
-                equal = out.call(values.among, a, right.text)
+                other = out.call(values.among, a, right.text)
+                equal = f"({a} in {right.text} if type({a}) is str else {other})"
             else:
                 equal = f"{a} == {b}" if type(constant) is str else out.call(values.same, a, b)
             return equal if operator == "==" else f"not {equal}"
