@@ -14,6 +14,8 @@ from skel.edit.rewriter import rewrite
 from skel.edit.summary import Summary
 from skel.lang.script import Script, load_script
 from skel.trace.forms import looks_like_trace
+from skel.trace.history import Cause
+from skel.trace.inplace import in_place, new_trace
 from skel.trace.reader import Trace, open_trace
 from skel.trace.storage import discard, local_path, scratch_errors, scratch_file
 from skel.trace.writer import trace_output
@@ -58,27 +60,23 @@ def run(script: Script, request: Request) -> None:
     # A rewrite makes millions of containers and hardly a cycle, so collect seldom.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    output, change = request.output, None
-    with ExitStack() as inputs:
-        if output and (request.in_place or _same_file(request.trace, output)):
-            from skel.trace.inplace import in_place
-
-            change = inputs.enter_context(in_place(output, request.history_limit))
-        with ExitStack() as outputs:
-            # A wrong output path should fail before the input is read, where that can be.
-            file = outputs.enter_context(trace_output(output)) if output and not change else None
-            with progress_bar(f"reading {request.trace}") as progress:
-                trace = inputs.enter_context(open_trace(request.trace, progress))
-            if output and change:
-                from skel.trace.history import Cause
-
-                replace = change.replace(Cause("apply", [script.source], request.parameters))
-                form = trace.form if request.in_place else None
-                file = outputs.enter_context(trace_output(output, form, replace))
-            elif request.diff and not file:
-                outputs.enter_context(scratch_errors())
-                outputs.callback(discard, file := scratch_file())
-            summary = _rewrite(script, trace, file, request)
+    output, change, file = request.output, None, None
+    cause = Cause("apply", [script.source], request.parameters)
+    with ExitStack() as stack:
+        if output and request.in_place:
+            change = stack.enter_context(in_place(output, request.history_limit))
+        elif output:  # a wrong output path should fail before the input is read
+            new = new_trace(output, [request.trace], cause, request.history_limit)
+            file, change = stack.enter_context(new)
+        with progress_bar(f"reading {request.trace}") as progress:
+            trace = stack.enter_context(open_trace(request.trace, progress))
+        if change and request.in_place:
+            replace = change.replace(cause)
+            file = stack.enter_context(trace_output(change.location, trace.form, replace))
+        elif request.diff and not file:
+            stack.enter_context(scratch_errors())
+            stack.callback(discard, file := scratch_file())
+        summary = _rewrite(script, trace, file, request)
     if not request.quiet:
         done = f"wrote {output}" if output else "wrote nothing"
         if output != "-":
@@ -115,8 +113,3 @@ def _print_json(summary: Summary, request: Request) -> None:
         print(json.dumps(summary.to_dict(), indent=2), file=sys.stderr)
     else:
         print_json(summary.to_dict())
-
-
-def _same_file(trace: str, output: str) -> bool:
-    paths = local_path(trace) or "", local_path(output) or ""
-    return all(map(os.path.isfile, paths)) and len({os.path.realpath(p) for p in paths}) == 1

@@ -1,6 +1,5 @@
 """What the commands that compare, cut and convert traces share."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,6 +13,7 @@ from skel.views.diagnostic import warn
 from skel.views.text import printable
 
 if TYPE_CHECKING:
+    from skel.trace.inplace import Change
     from skel.trace.reader import Trace
 
 TIME_HELP = "A duration from the first event, Unix time, or RFC 3339."
@@ -49,9 +49,9 @@ def refuse_terminal(output: str) -> None:
 
 def refuse_overwrite(inputs: Sequence[str], output: str) -> None:
     """For a command whose result is another sort of file than it reads."""
-    if os.path.isfile(output) and any(
-        os.path.isfile(each) and os.path.samefile(each, output) for each in inputs
-    ):
+    from skel.trace.storage import is_among
+
+    if is_among(output, inputs):
         raise UsageError(f"{output} is an input, and would be lost", hint="give -o another name")
 
 
@@ -74,8 +74,14 @@ def open_traces(*locations: str) -> Iterator[list["Trace"]]:
         yield traces
 
 
-def report_written(what: str, output: str, warnings: Sequence[str] = ()) -> None:
+def report_written(
+    what: str, output: str, warnings: Sequence[str] = (), change: "Change | None" = None
+) -> None:
     for warning in warnings:
         warn(warning)
     if output != "-":
         print(printable(f"wrote {what} to {output}"), file=sys.stderr)
+    if change:
+        from skel.views.history import report_kept
+
+        report_kept(change)

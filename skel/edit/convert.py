@@ -1,24 +1,20 @@
-"""Writes a trace in another form, or in another format version."""
+"""Writes a trace again as msgpack, in its own format version or in another."""
 
 from collections import Counter
+from typing import BinaryIO
 
 from skel.diagnostics import OutputError, counted
 from skel.edit.sections import extra_sections
-from skel.trace.forms import Form
 from skel.trace.model import Lifecycle
 from skel.trace.reader import Trace
-from skel.trace.storage import Location
 from skel.trace.tables import Index, index_section
-from skel.trace.writer import copy_trace, trace_output, write_new
+from skel.trace.writer import copy_trace, write_new
 
 
-def convert_trace(
-    trace: Trace, output: Location, form: Form | None = None, version: int | None = None
-) -> list[str]:
+def convert_trace(trace: Trace, file: BinaryIO, version: int | None = None) -> list[str]:
     """Gives a warning for each thing that the other version has no place for."""
     if version in (None, trace.version):
-        with trace_output(output, form) as file:
-            copy_trace(trace, file)
+        copy_trace(trace, file)
         return []
     assert version is not None
     index, lifecycles, extra = trace.index(), trace.lifecycles(), extra_sections(trace)
@@ -36,8 +32,7 @@ def convert_trace(
     if version == 3 and any(value for names in index.values() for value in names.values()):
         warnings.append("version 3 does not keep the index's hashes, which SimKube does not read")
     events = (event for batch in trace.batches() for event in batch.events)
-    with trace_output(output, form) as file:
-        write_new(file, events, trace.config, lifecycles, index, version, extra)
+    write_new(file, events, trace.config, lifecycles, index, version, extra)
     return warnings
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
@@ -17,22 +17,21 @@ from skel.trace.model import Lifecycle, Run
 from skel.trace.packing import pack
 from skel.trace.raw import Piece, RawEvent
 from skel.trace.reader import Trace
-from skel.trace.storage import Location
 from skel.trace.tables import Index
-from skel.trace.writer import write_trace
+from skel.trace.writer import write_new
 
 _CLASHES_SHOWN = 10
 
 
 def merge_traces(
-    traces: Sequence[Trace], output: Location, *, align: bool = False, allow_clashes: bool = False
+    traces: Sequence[Trace], file: BinaryIO, *, align: bool = False, allow_clashes: bool = False
 ) -> int:
     """`align` moves each trace to start when the first does. Gives the number of objects."""
     origin = next((trace.start for trace in traces if trace.start is not None), 0)
     shifts = [origin - t.start if align and t.start is not None else 0 for t in traces]
     merger = _Merger(traces, shifts, allow_clashes)
-    write_trace(
-        output,
+    write_new(
+        file,
         merger.events(),
         config=_merged_config([trace.config for trace in traces]),
         lifecycles=merger.lifecycles(),

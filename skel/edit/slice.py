@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
@@ -14,20 +15,19 @@ from skel.kube.identity import Identity
 from skel.trace.model import Lifecycle, Run
 from skel.trace.raw import Piece, RawEvent
 from skel.trace.reader import Trace
-from skel.trace.storage import Location
 from skel.trace.tables import Index
-from skel.trace.writer import write_trace
+from skel.trace.writer import write_new
 
 _RUN_ONCE = ("v1.Pod", "batch/v1.Job")
 
 
 def slice_trace(
-    trace: Trace, output: Location, start: int | None = None, end: int | None = None
+    trace: Trace, file: BinaryIO, start: int | None = None, end: int | None = None
 ) -> int:
     """Write the trace from `start` to `end`, both included. Gives the number of objects in it."""
     window = _Window(trace, start, end)
-    write_trace(
-        output,
+    write_new(
+        file,
         window.events(),
         config=trace.config,
         lifecycles=window.lifecycles(),

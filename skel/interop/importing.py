@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec import Struct
 
@@ -13,10 +13,11 @@ from skel.interop.timeline import Timeline
 from skel.kube.fields import maps_at
 from skel.kube.identity import Identity
 from skel.kube.templates import STANDARD_TEMPLATES
+from skel.kube.tracer_config import PATHS, TRACKED
 from skel.trace.raw import Piece
 from skel.trace.storage import Location
 from skel.trace.tables import Index
-from skel.trace.writer import trace_output, write_new
+from skel.trace.writer import write_new
 
 
 class Imported(Struct, frozen=True):
@@ -27,7 +28,7 @@ class Imported(Struct, frozen=True):
 
 def import_files(
     locations: Iterable[Location],
-    output: Location,
+    file: BinaryIO,
     start: int | None = None,
     duration: int | None = None,
 ) -> Imported:
@@ -43,8 +44,7 @@ def import_files(
         if abs(max(times, default=first) + shift) + (duration or 0) >= 2**63:
             raise UsageError("the trace would end too late for its times to be stored")
         events = _Events(timeline, first, shift)
-        with trace_output(output) as file:
-            write_new(file, events, _config(timeline), index=events.index)
+        write_new(file, events, _config(timeline), index=events.index)
         objects = sum(map(len, events.index.values()))
         return Imported(objects, events.count, timeline.warnings + _repeats(timeline))
 
@@ -93,11 +93,9 @@ def _config(timeline: Timeline) -> dict[str, Any]:
             tracked[gvk] = {}
         elif not is_standard(stored.identity):
             for pointer in _template_pointers(timeline.load(stored).get("spec"), "/spec"):
-                paths = tracked.setdefault(gvk, {"podSpecTemplatePaths": []})[
-                    "podSpecTemplatePaths"
-                ]
+                paths = tracked.setdefault(gvk, {PATHS: []})[PATHS]
                 paths += [] if pointer in paths else [pointer]
-    return {"trackedObjects": tracked}
+    return {TRACKED: tracked}
 
 
 def _template_pointers(value: Any, pointer: str) -> Iterator[str]:

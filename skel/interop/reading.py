@@ -38,7 +38,7 @@ def read_timeline(locations: Iterable[Location]) -> Iterator[Timeline]:
         timeline = Timeline(spool)
         snapshots = fleet.Snapshots(timeline)
         empty = []
-        for location in (file for each in locations for file in _files(each)):
+        for location in files_of(locations):
             reader = _FileReader(timeline, snapshots)
             for value, place in read_documents(location, spool):
                 reader.read(value, place)
@@ -56,8 +56,12 @@ def read_timeline(locations: Iterable[Location]) -> Iterator[Timeline]:
         yield timeline
 
 
-def _files(location: Location) -> list[Location]:
+def files_of(locations: Iterable[Location]) -> list[Location]:
     """A folder stands for the manifests directly in it, as it does for kubectl."""
+    return [file for each in locations for file in _files(each)]
+
+
+def _files(location: Location) -> list[Location]:
     path = local_path(location)
     if path is None or not os.path.isdir(path):
         return [location]

@@ -43,6 +43,12 @@ class Cause(Struct, frozen=True):
     scripts: Sequence[Source] = ()
     parameters: Mapping[str, str] = {}
 
+    @classmethod
+    def of(cls, command: str, options: Mapping[str, object]) -> "Cause":
+        """A command with no script, and those of its options that were given."""
+        given = (f"{flag} {value}" for flag, value in options.items() if value is not None)
+        return cls(" ".join([command, *given]))
+
 
 class Revision(Struct, frozen=True):
     """`cause` is None for the original, and for a version that something else than skel wrote."""

@@ -4,17 +4,20 @@ import errno
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from skel.diagnostics import InputError, UsageError
 from skel.text import reason
+from skel.trace.forms import Form
 from skel.trace.framing import Progress
 from skel.trace.history import DEFAULT_LIMIT, MAX_LIMIT, Cause, History, Revision
 from skel.trace.packing import COPY_BYTES
 from skel.trace.reader import Trace, open_trace
-from skel.trace.storage import Location, Replace, atomic_output, local_path
+from skel.trace.storage import Location, Replace, atomic_output, is_among, local_path
+from skel.trace.writer import trace_output
 
 
 class Change:
@@ -62,6 +65,32 @@ def in_place(location: Location, limit: int = DEFAULT_LIMIT) -> Iterator[Change]
     """Wait for the trace's other writers, and keep them out until the block ends."""
     with ExitStack() as stack:
         yield Change(location, limit, stack)
+
+
+class NewTrace(NamedTuple):
+    """`file` takes msgpack. There is a `change` if the trace replaces one of its own inputs."""
+
+    file: BinaryIO
+    change: Change | None
+
+
+@contextmanager
+def new_trace(
+    output: Location,
+    inputs: Iterable[Location],
+    cause: Cause,
+    limit: int = DEFAULT_LIMIT,
+    form: Form | None = None,
+) -> Iterator[NewTrace]:
+    """As `trace_output`, but writing over one of the `inputs` is a change in place.
+
+    Open the inputs within the block, where no other writer can change that one.
+    """
+    with ExitStack() as stack:
+        change = Change(output, limit, stack) if is_among(output, inputs) else None
+        replace = change.replace(cause) if change else os.replace
+        with trace_output(output, form, replace) as file:
+            yield NewTrace(file, change)
 
 
 def roll_back(change: Change, index: int | None = None) -> Revision:

@@ -10,7 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
@@ -35,6 +35,19 @@ def local_path(location: Location) -> str | None:
         path = name.removeprefix("file://")
         return unquote(path.removeprefix("localhost") if path.startswith("localhost/") else path)
     return None if name == "-" or _URL.match(name) else name
+
+
+def is_among(output: Location, inputs: Iterable[Location]) -> bool:
+    """Whether writing `output` would replace one of the inputs, however either is spelt."""
+    path = local_path(output)
+    if path is None:
+        return output != "-" and os.fspath(output) in map(os.fspath, inputs)
+    for each in inputs if os.path.isfile(path) else ():
+        with suppress(OSError, ValueError):
+            read = os.stat(0 if each == "-" else local_path(each) or "")
+            if os.path.samestat(read, os.stat(path)):
+                return True
+    return False
 
 
 def scratch_file() -> BinaryIO:

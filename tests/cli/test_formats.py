@@ -5,6 +5,9 @@ import os
 import pty
 import subprocess
 
+import pytest
+
+from skel.trace.history import History
 from tests.support import (
     EXAMPLES,
     SKEL,
@@ -99,8 +102,38 @@ def test_a_terminal_gets_colour_and_no_binary(tmp_path):
     assert b"terminal" in on_terminal("slice", one, "-o", "-")
 
 
-def test_an_input_is_not_replaced_by_another_sort_of_file(tmp_path):
-    trace, manifest = save_trace(tmp_path / "t", pods(1)), tmp_path / "m.json"
-    manifest.write_text(json.dumps(obj("Pod", "a")))
-    for command, file in (("snapshot", trace), ("import", manifest)):
-        assert "would be lost" in run_skel(command, file, "-o", file, check=2).stderr
+def test_a_snapshot_does_not_replace_its_trace(tmp_path):
+    trace = save_trace(tmp_path / "t", pods(1))
+    assert "would be lost" in run_skel("snapshot", f"file://{trace}", "-o", trace, check=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "made_by"),
+    [
+        ("slice t --to 10s -o ./t", "slice --to 10s"),
+        ("slice - --to 10s -o t", "slice --to 10s"),
+        ("merge other t --align -o t", "merge other t --align"),
+        ("convert link t --trace-version 3", "convert --trace-version 3"),
+        ("import . -o m.json", "import ."),
+    ],
+)
+def test_writing_over_an_input_keeps_it(tmp_path, words, made_by):
+    trace = save_trace(tmp_path / "t", pods(1))
+    save_trace(tmp_path / "other", pods(1, "other"))
+    (tmp_path / "link").symlink_to("t")
+    (tmp_path / "m.json").write_text(json.dumps(obj("Pod", "a")))
+    target = tmp_path / ("m.json" if "import" in words else "t")
+    before = target.read_bytes()
+    with trace.open("rb") as piped:
+        done = run_skel(*words.split(), cwd=tmp_path, stdin=piped, check=0)
+    assert "kept the old version" in done.stderr
+    old, new = History(str(target)).revisions()
+    assert old.path.read_bytes() == before != target.read_bytes()
+    assert new.cause.command == made_by
+
+
+def test_a_failure_or_another_output_makes_no_history(tmp_path):
+    trace, other = (save_trace(tmp_path / name, pods(1)) for name in "ab")
+    run_skel("merge", trace, other, "-o", trace, check=2)
+    run_skel("slice", trace, "-o", other, check=0)
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]

@@ -4,11 +4,11 @@ import json
 import pytest
 
 from skel.diagnostics import InputError, UsageError
-from skel.interop.importing import import_files
 from skel.interop.reading import read_objects
 from skel.kube import streams
 from skel.kube.tracer_config import check_config
 from skel.kube.yamlio import dump_yaml
+from tests.edit.written import import_files
 from tests.support import EXAMPLES, START, event, load_trace, obj, real_data
 
 NOON = "2025-06-15T15:06:40Z"  # START

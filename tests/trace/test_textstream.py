@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from skel.diagnostics import TraceError
-from skel.edit.convert import convert_trace
 from skel.kube import streams
 from skel.trace import framing, textform
 from skel.trace.reader import open_trace
+from tests.edit.written import convert_trace
 from tests.support import event, load_trace, obj, save_trace, trace_of
 
 TEXTS = ["kept\n\n", " lead\n# no comment\n- no item\n", "events:\n...\n", "é\u2028", 1.5e-7]

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.trace_arguments import open_traces, refuse_terminal, report_written
 from skel.trace.forms import Encoding, form_for_name
 
@@ -27,14 +28,19 @@ def command(
     encoding: Annotated[
         Encoding | None, typer.Option("--format", help="The form, whatever OUT is named.")
     ] = None,
+    limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
 ) -> None:
     """Convert a trace between msgpack, JSON and YAML, or between versions."""
     from skel.edit.convert import convert_trace
+    from skel.trace.history import Cause
+    from skel.trace.inplace import new_trace
 
     form = form_for_name(output)
     form = form._replace(encoding=encoding or form.encoding)
     if form.encoding is Encoding.MSGPACK:
         refuse_terminal(output)
-    with open_traces(source) as (trace,):
-        warnings = convert_trace(trace, output, form, version)
-    report_written(f"version {version or trace.version} as {form.encoding}", output, warnings)
+    cause = Cause.of("convert", {"--trace-version": version, "--format": encoding})
+    with new_trace(output, [source], cause, limit, form) as new, open_traces(source) as (trace,):
+        warnings = convert_trace(trace, new.file, version)
+    what = f"version {version or trace.version} as {form.encoding}"
+    report_written(what, output, warnings, new.change)

@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.trace_arguments import (
     NewTrace,
-    refuse_overwrite,
     refuse_terminal,
     refuse_two_pipes,
     report_written,
@@ -27,6 +27,7 @@ def command(
         str | None,
         typer.Option(metavar="LENGTH", help="End the trace this long after its start, as in 1h."),
     ] = None,
+    limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
 ) -> None:
     """Make a trace from manifests, dumps, watch streams or other tools' files.
 
@@ -34,16 +35,20 @@ def command(
     events, kube-scheduler-simulator exports and recordings, or Fleet resource snapshots.
     """
     from skel.interop.importing import import_files
+    from skel.interop.reading import files_of
     from skel.kube.durations import parse_duration
     from skel.kube.times import parse_time
+    from skel.trace.history import Cause
+    from skel.trace.inplace import new_trace
 
     refuse_terminal(output)
     refuse_two_pipes(files)
-    refuse_overwrite(files, output)
     seconds = None if duration is None else parse_duration(duration)
     if duration is not None and (seconds is None or seconds < 0):
         raise UsageError(f"--duration cannot be `{duration}`", hint="write it as 90s, 10m or 1h30m")
     first = None if start is None else parse_time(start, 0, "--start")
-    made = import_files(files, output, first, seconds)
+    inputs = files_of(files)
+    with new_trace(output, inputs, Cause(" ".join(["import", *files])), limit) as new:
+        made = import_files(inputs, new.file, first, seconds)
     what = f"{counted(made.objects, 'object')} in {counted(made.events, 'event')}"
-    report_written(what, output, made.warnings)
+    report_written(what, output, made.warnings, new.change)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.trace_arguments import NewTrace, open_traces, refuse_terminal, report_written
 from skel.diagnostics import UsageError, counted
 
@@ -18,13 +19,17 @@ def command(
         bool,
         typer.Option("--allow-clashes", help="Treat a name in several traces as one object."),
     ] = False,
+    limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
 ) -> None:
     """Interleave traces by time. An object that two of them have is refused."""
     from skel.edit.merge import merge_traces
+    from skel.trace.history import Cause
+    from skel.trace.inplace import new_trace
 
     if len(traces) < 2:
         raise UsageError("merge needs two or more traces")
     refuse_terminal(output)
-    with open_traces(*traces) as opened:
-        objects = merge_traces(opened, output, align=align, allow_clashes=allow_clashes)
-    report_written(counted(objects, "object"), output)
+    cause = Cause(" ".join(["merge", *traces, *["--align"] * align]))
+    with new_trace(output, traces, cause, limit) as new, open_traces(*traces) as opened:
+        objects = merge_traces(opened, new.file, align=align, allow_clashes=allow_clashes)
+    report_written(counted(objects, "object"), output, change=new.change)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from skel.cli.history_options import DEFAULT_HISTORY_LIMIT, HistoryLimit
 from skel.cli.trace_arguments import (
     TIME_HELP,
     NewTrace,
@@ -25,6 +26,7 @@ def command(
         str | None,
         typer.Option("--to", metavar="TIME", help="The last time kept.", show_default="end"),
     ] = None,
+    limit: HistoryLimit = DEFAULT_HISTORY_LIMIT,
 ) -> None:
     """Cut a window of time out of a trace.
 
@@ -33,10 +35,13 @@ def command(
     """
     from skel.edit.slice import slice_trace
     from skel.kube.times import parse_time
+    from skel.trace.history import Cause
+    from skel.trace.inplace import new_trace
 
     refuse_terminal(output)
-    with open_traces(trace) as (opened,):
+    cause = Cause.of("slice", {"--from": start, "--to": end})
+    with new_trace(output, [trace], cause, limit) as new, open_traces(trace) as (opened,):
         first = None if start is None else parse_time(start, opened.start, "--from")
         last = None if end is None else parse_time(end, opened.start, "--to")
-        objects = slice_trace(opened, output, first, last)
-    report_written(counted(objects, "object"), output)
+        objects = slice_trace(opened, new.file, first, last)
+    report_written(counted(objects, "object"), output, change=new.change)
