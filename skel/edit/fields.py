@@ -1,6 +1,5 @@
 """How two versions of one object differ, field by field."""
 
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from enum import Enum
@@ -10,7 +9,6 @@ from skel.trace.packing import pack
 
 Path = tuple[str | int, ...]
 
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _MOST_COMPARISONS = 1_000_000
 
 
@@ -53,18 +51,6 @@ def canonical(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: canonical(value[key]) for key in sorted(value, key=str)}
     return [*map(canonical, value)] if isinstance(value, list) else value
-
-
-def format_path(path: Sequence[str | int]) -> str:
-    """The path as a script would spell it."""
-    text = ""
-    for step in path:
-        if isinstance(step, int):
-            text += f"[{step}]"
-        else:
-            quote = "" if _BARE_KEY.fullmatch(step) else "'" if '"' in step else '"'
-            text += f"{'.' if text else ''}{quote}{step}{quote}"
-    return text
 
 
 def _element_key(element: Any) -> Hashable:

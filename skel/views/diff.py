@@ -10,9 +10,10 @@ from typing import Any
 
 from skel.diagnostics import counted
 from skel.edit.diff import EntryDiff, ObjectDiff, TraceDiff
-from skel.edit.fields import ABSENT, FieldChange, format_path
+from skel.edit.fields import ABSENT, FieldChange
 from skel.kube.durations import format_duration
 from skel.kube.identity import Identity
+from skel.kube.problem import path_text
 from skel.trace.reader import Trace
 from skel.views.terminal import Paint, painter, plain
 from skel.views.text import printable
@@ -74,7 +75,7 @@ def field_lines(
 ) -> Iterator[str]:
     """One line for a change that fits, and else the old and the new value as YAML."""
     for path, before, after in changes:
-        name = printable(format_path(path))
+        name = printable(path_text(path))
         sign = "+" if before is ABSENT else "-" if after is ABSENT else "~"
         sides = [(s, value) for s, value in (("-", before), ("+", after)) if value is not ABSENT]
         lines = [f"{sign} {name}: {' -> '.join(on_one_line(value) for _, value in sides)}"]
@@ -154,7 +155,7 @@ def _object_json(diff: ObjectDiff) -> dict[str, Any]:
 
 def _fields_json(changes: list[FieldChange]) -> list[dict[str, Any]]:
     return [
-        {"path": format_path(path)}
+        {"path": path_text(path)}
         | {key: textual(v) for key, v in (("before", before), ("after", after)) if v is not ABSENT}
         for path, before, after in changes
     ]

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skel.edit.fields import ABSENT, field_changes, format_path
+from skel.edit.fields import ABSENT, field_changes
+from skel.kube.problem import path_text
 from skel.trace.reader import open_trace
 from skel.views.diff import print_diff, print_diff_json
 from tests.support import START, event, obj, save_trace, trace_of
@@ -34,7 +35,7 @@ def between(*events):
 
 
 def changes(before, after):
-    return [(format_path(path), old, new) for path, old, new in field_changes(before, after)]
+    return [(path_text(path), old, new) for path, old, new in field_changes(before, after)]
 
 
 def test_fields_compare_strictly_but_in_any_key_order():
