@@ -125,8 +125,11 @@ class Session:
         script = _compiled(steps)
         if not script.actions:
             return Stage(steps, script, None)
-        if script.actions == self.now.script.actions:
-            return self.now._replace(steps=steps, script=script)
+        now = self.now
+        # A `param` or `define` leaves the view as it is, unless a file in a `use` has changed.
+        same = len(script.actions) == len(now.script.actions)
+        if same and _compiled(now.steps).actions == now.script.actions:
+            return now._replace(steps=steps, script=script)
         original = self.original
         self._check_original()
         with scratch_errors(), ExitStack() as on_failure:

@@ -22,7 +22,7 @@ from skel.diagnostics import (
 from skel.lang.builder import STATEMENTS
 from skel.lang.functions import FUNCTIONS
 from skel.lang.resolve import SPECIAL_FORMS
-from skel.repl.command import Call, Command, Quit
+from skel.repl.command import Call, Command, Quit, Takes
 from skel.repl.commands import COMMANDS
 from skel.repl.console import Console, Input
 from skel.repl.edits import apply_step
@@ -110,13 +110,16 @@ class Shell:
             raise UsageError(f"unknown command `:{name}`", hint=hint or "`:help` lists them")
         command = self.commands.get(name) or self.commands[starting[0]]
         try:
-            words = shlex.split(rest.removesuffix(";"))
+            is_file = command.takes is Takes.FILE and os.path.isfile(rest)
+            words = [rest] if is_file else shlex.split(rest.removesuffix(";"))
         except ValueError:
             raise UsageError("a quote or backslash in this command is not closed") from None
         if words in (["--help"], ["-h"]):
             command, words = self.commands["help"], [command.name]
         if len(words) not in command.counts or "" in words or "\0" in rest:
-            raise UsageError(f"`:{command.name}` is written `{command.usage}`")
+            spaced = command.takes is Takes.FILE and len(words) > 1
+            hint = "put a name that has spaces in quotes" if spaced else None
+            raise UsageError(f"`:{command.name}` is written `{command.usage}`", hint=hint)
         command.run(self.call(map(os.path.expanduser, words), typed.endswith("!")))
 
     def _explained(self, error: ScriptError, text: str) -> ScriptError:

@@ -1,10 +1,13 @@
 """Measures the REPL, `skel query` and `skel info`, beside loading the trace with msgpack.
 
+It reads /proc, so it needs Linux.
+
 python -m tests.benchmarks.repl [--objects N] [--runs N] [--trace FILE]
 """
 
 import argparse
 import os
+import re
 import shlex
 import statistics
 import sys
@@ -40,7 +43,7 @@ def inputs(trace):
 
 
 def at_the_prompt(trace, line):
-    """Seconds from starting to the prompt, and from Enter to the first screen of the answer."""
+    """Seconds to the prompt, seconds from Enter to the answer's first screen, and the peak MB."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     began = time.perf_counter()
     arguments = ["repl", str(trace), "--no-history"]
@@ -51,16 +54,18 @@ def at_the_prompt(trace, line):
     child.send(f"{line}\r")
     child.expect(r"\d objects?\b|\d selected|as applied")
     answered = time.perf_counter()
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
     child.close(force=True)
-    return opened - began, answered - opened
+    return opened - began, answered - opened, int(peak[1]) * 1024 / 1e6
 
 
 def repl(trace, runs):
     for line in inputs(trace):
-        times = zip(*(at_the_prompt(trace, line) for _ in range(runs)), strict=True)
+        *times, peaks = zip(*(at_the_prompt(trace, line) for _ in range(runs)), strict=True)
         piped = f"echo {shlex.quote(line)} | {shlex.join([SKEL, 'repl', str(trace)])}"
         (whole,) = measure(["sh", "-c", piped], runs=runs)
-        yield f"`{line}`", *(f"{statistics.median(each):.2f} s" for each in times), spelt(whole)
+        medians = (f"{statistics.median(each):.2f} s" for each in times)
+        yield f"`{line}`", *medians, f"{max(peaks):.0f} MB", spelt(whole)
 
 
 def commands(trace, runs):
@@ -93,7 +98,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="skel-benchmark-") as folder:
         trace = options.trace or write_workload(Path(folder, "trace"), options.objects)
         print(f"The trace has {trace.stat().st_size / 1e6:.0f} MB.\n")
-        header = "Input", "Open", "Answer", "Piped, the whole run"
+        header = "Input", "Open", "Answer", "Peak", "Piped, the whole run"
         print_table(header, repl(trace, options.runs))
         print_table(("Command", "The whole run"), commands(trace, options.runs))
 

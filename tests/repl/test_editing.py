@@ -237,3 +237,13 @@ def test_the_command_runs_piped_lines_with_no_prompt_and_no_history(shop, tmp_pa
     assert Path("applied.mp").read_bytes() == Path("out.mp").read_bytes()
     assert replicas("out.mp") == [3, 6, 18]
     assert not Path("never.mp").exists() and not Path("state").exists()
+
+
+def test_a_definition_does_not_run_the_edits_again(shop, monkeypatch):
+    Path("my script.skel").write_text(f"{DOUBLE};")
+
+    def forbid():
+        monkeypatch.setattr(session, "rewrite", None)
+
+    ran = run_lines(shop, ":load my script.skel", forbid, "param($n = 12)", "spec.replicas == $n")
+    assert ran.code == 0 and "1 object, in 1 apply" in ran.out

@@ -73,6 +73,7 @@ def test_constants_need_no_trace():
         (":at 300", "`:at 300s`"),
         (":at soon", "cannot be `soon`"),
         (':write "a', "is not closed"),
+        (":write my file", "in quotes"),
         (":write fix.skel", "`:script fix.skel`"),
         (":replay --pol 1", "--pool"),
         (":replay --nodes -", "not `-`"),
