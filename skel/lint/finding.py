@@ -2,6 +2,7 @@
 
 from collections import Counter
 from enum import Enum, auto
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -21,17 +22,29 @@ class Scope(Enum):
     """The objects found, at the very times of the findings."""
 
 
+class During(NamedTuple):
+    """The first and the last second. None leaves that side open."""
+
+    first: int | None = None
+    last: int | None = None
+
+
+ALWAYS = During()
+
+
 class TraceFix(Struct, frozen=True, cache_hash=True):
     """Statements that mend a finding, as templates for `str.format`.
 
     `{objects}` becomes the selector, and `{named:PATH}` a test that the path holds `name`. Fixes
-    that differ only in `name` share a statement. Those with another `period` do not.
+    that differ only in `name` share a statement. Those with another `period` do not. `during`
+    bounds the times that the statements may touch, where the scope alone would be too wide.
     """
 
     statements: tuple[str, ...]
     scope: Scope
     name: str = ""
     period: int = 0
+    during: During = ALWAYS
 
 
 class TextFix(Struct, frozen=True):

@@ -5,17 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from skel.diagnostics import Source, UsageError, counted
-from skel.kube.problem import Problem, path_text
-from skel.kube.schema.typed import PUT_IN_QUOTES
+from skel.kube.problem import path_text
 from skel.kube.templates import STANDARD_TEMPLATES, Location
 from skel.lang.formatter import format_script
 from skel.lang.parser import MAX_SCRIPT_BYTES
-from skel.lint.finding import Finding, Scope, TraceFix
+from skel.lint.finding import During, Finding, Scope, TraceFix
 from skel.lint.rule import matching_rules
 from skel.lint.trace_rule import Seen
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-DROP_LAST_APPLIED = f'remove({{objects}}, metadata.annotations."{LAST_APPLIED}");'
+LAST_APPLIED_PATH = f'metadata.annotations."{LAST_APPLIED}"'
 
 _PLAIN = re.compile(r"[ !#-~]*")
 
@@ -48,7 +47,7 @@ def fix_script(findings: Iterable[Finding]) -> str:
 def spelt(path: Location) -> str | None:
     """A path for a statement's template, or None if a script cannot safely spell it."""
     if all(isinstance(step, int) or _PLAIN.fullmatch(step) for step in path):
-        return path_text(path).replace("{", "{{").replace("}", "}}")
+        return literally(path_text(path))
     return None
 
 
@@ -67,19 +66,9 @@ def for_template(seen: Seen, path: Location, statements: Iterable[str]) -> tuple
     )
 
 
-def lasting_scope(kind: str, wanted: Scope) -> Scope:
-    """Mending one version of a Pod or Job and not the next would make an update that is refused."""
-    return Scope.OBJECT if kind in ("Job", "Pod") else wanted
-
-
-def quoting_fix(problem: Problem) -> TraceFix | None:
-    """The fix for a number or boolean that stands where a string must."""
-    path = spelt(problem.path)
-    if problem.hint != PUT_IN_QUOTES or not path or problem.path[-1] in ("name", "namespace"):
-        return None
-    # Other objects may hold a map or a list there, which `string` would refuse.
-    scalar = f"({path} >= 0 || {path} < 0 || {path} in [true, false])"
-    return TraceFix((f"modify({{objects}} && {scalar}, {path} = string({path}));",), Scope.KIND)
+def literally(text: str) -> str:
+    """The text as part of a statement's template."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def among(path: str, texts: Collection[str]) -> str:
@@ -118,7 +107,8 @@ def _statements(findings: list[Finding]) -> list[str]:
     for (fix, api_version, kind, namespace), group in groups.items():
         kinds: _Conditions = among("apiVersion", [api_version]), among("kind", [kind])
         where = None if fix.scope is Scope.KIND else namespace
-        for narrowing in _narrowings(fix.scope, group):
+        for closely in _narrowings(fix.scope, group):
+            narrowing = (*closely, *_times(fix.during))
             names.setdefault((fix.statements, kinds, where, narrowing), set()).add(fix.name)
     namespaces = defaultdict(list)
     for (statements, kinds, where, narrowing), named in names.items():
@@ -141,6 +131,13 @@ def _in_namespaces(namespaces: list[str | None]) -> list[str]:
     return [among("metadata.namespace", list(filter(None, namespaces)))]
 
 
+def _times(during: During) -> list[str]:
+    if during.first is not None and during.first == during.last:
+        return [f"@t == {during.first}"]
+    bounds = zip((">=", "<="), during, strict=True)
+    return [f"@t {sign} {ts}" for sign, ts in bounds if ts is not None]
+
+
 def _narrowings(scope: Scope, group: list[Finding]) -> Iterator[_Conditions]:
     def named(findings: list[Finding]) -> str:
         names = {each.object.name for each in findings if each.object}
@@ -150,9 +147,9 @@ def _narrowings(scope: Scope, group: list[Finding]) -> Iterator[_Conditions]:
         by_time = defaultdict(list)
         for finding in group:
             by_time[finding.time].append(finding)
-        yield from ((named(found), f"@t == {time}") for time, found in by_time.items())
+        yield from ((named(found), *_times(During(ts, ts))) for ts, found in by_time.items())
     elif scope is Scope.PERIOD:
         times = [finding.time or 0 for finding in group]
-        yield named(group), f"@t >= {min(times)} && @t <= {max(times)}"
+        yield named(group), *_times(During(min(times), max(times)))
     else:
         yield (named(group),) if scope is Scope.OBJECT else ()

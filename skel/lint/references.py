@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 from skel.kube.identity import Identity
 from skel.kube.problem import shown
 from skel.kube.templates import Location
-from skel.lint.finding import Scope, TraceFix
-from skel.lint.fix_script import for_template, lasting_scope
+from skel.lint.finding import ALWAYS, During, Scope, TraceFix
+from skel.lint.fix_script import for_template
 from skel.lint.places import Spot
 from skel.lint.trace_rule import Seen, TraceRule
 
@@ -63,17 +63,20 @@ class ReferenceRule(TraceRule):
 
         @cache
         def describe(
-            kind: str, reference: _Reference, period: int, ever: bool
+            reference: _Reference, period: int, extent: tuple[Scope, During] | None
         ) -> tuple[str, str | None, TraceFix]:
-            """`period` counts the target's applies before the reference."""
-            why, hint, scope = "is not in the trace", None, Scope.KIND
-            if ever:
+            """`period` counts the target's applies before the reference.
+
+            There is an `extent` only if the target is applied at some other time.
+            """
+            why, hint = "is not in the trace", None
+            scope, during = extent or (Scope.KIND, ALWAYS)
+            if extent:
                 why = "has been deleted by then" if period else "is only applied later"
-                scope = lasting_scope(kind, Scope.PERIOD)
             elif other := namesakes.get(reference.name):
                 why, hint = "is not in its namespace", f"the trace has {other}"
                 scope = Scope.NAMESPACE
-            fix = TraceFix(reference.statements, scope, reference.name, period)
+            fix = TraceFix(reference.statements, scope, reference.name, period, during)
             return f"needs the {self.target} {shown(reference.name)}, which {why}", hint, fix
 
         by_key = {each[2:]: sorted(times) for each, times in self.times.items()}
@@ -81,7 +84,8 @@ class ReferenceRule(TraceRule):
             times = by_key.get((spot.identity.namespace, reference.name), ())
             period = bisect_left(times, spot.ts)
             if period == len(times) or times[period] != spot.ts:
-                message, hint, fix = describe(spot.identity.kind, reference, period, bool(times))
+                extent = self.facts.extent(spot, Scope.PERIOD) if times else None
+                message, hint, fix = describe(reference, period, extent)
                 self.report(spot, message, hint, reference.path, fix)
         self.unmet.clear()
 
@@ -126,8 +130,11 @@ class VolumeRule(ReferenceRule):
     name_field: ClassVar[str]
 
     def find_references(self, seen: Seen) -> None:
+        claims = seen.obj.spec.volumeClaimTemplates if seen.gvk == "apps/v1.StatefulSet" else ()
         for at, template in seen.templates:
             for index, volume in enumerate(template.spec.volumes):
+                if claims and any(claim.metadata.name == volume.name for claim in claims):
+                    continue  # the controller puts the claim in its place
                 if source := getattr(volume, self.source):
                     name = getattr(source, self.name_field)
                     if not getattr(source, "optional", False) and self.lacks(seen, name):

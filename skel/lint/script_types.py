@@ -61,19 +61,21 @@ def pinned(selector: nodes.Expression | None, key: str) -> set[str] | None:
 
 
 class Typing:
-    """The types of one statement's paths. `custom` lists the custom kinds known to be in play."""
+    """The types of one statement's paths. `in_play` lists the custom kinds of the trace."""
 
-    def __init__(self, statement: nodes.Node, custom: frozenset[str] = frozenset()) -> None:
+    def __init__(self, statement: nodes.Node, in_play: frozenset[str] = frozenset()) -> None:
         selector = getattr(statement, "selector", None)
         self.kinds, self.versions = pinned(selector, "kind"), pinned(selector, "apiVersion")
         self.standard = [gvk for gvk in schema().kinds if self.may_select(gvk)]
         parts = [gvk.rpartition(".") for gvk in self.standard]
         self.is_pinned = self.kinds is not None or self.versions is not None
+        self.custom = (self.kinds or set()) - {kind for _, _, kind in parts}
+        """The kinds and API versions that the selector names, and Kubernetes does not have."""
+        self.custom |= (self.versions or set()) - {version for version, _, _ in parts}
         self.names_custom = (
             not self.standard
-            or bool((self.kinds or set()) - {kind for _, _, kind in parts})
-            or bool((self.versions or set()) - {version for version, _, _ in parts})
-            or (self.is_pinned and any(map(self.may_select, custom)))
+            or bool(self.custom)
+            or (self.is_pinned and any(map(self.may_select, in_play)))
         )
         self._statement = statement
         self._variables: dict[str, Types | None] = {}

@@ -48,6 +48,7 @@ class TraceCheck:
         self.facts = facts
         self.rules = [rule(facts, simkube, findings) for rule in rules]
         self.steps = cache(self._steps)
+        self.by_fault = {fault: [r for r in self.rules if fault in r.faults] for fault in Fault}
 
     def _steps(self, step: str, gvk: str | None = None) -> list[Callable[..., None]]:
         return [
@@ -109,9 +110,8 @@ class TraceCheck:
         self.facts.note(seen)
 
     def _flawed(self, seen: Seen, problem: Problem) -> None:
-        for rule in self.rules:
-            if problem.fault in rule.faults:
-                rule.flawed(seen, problem)
+        for rule in self.by_fault[problem.fault]:
+            rule.flawed(seen, problem)
 
     def _delete(self, batch: Batch, raw: Raw, number: int, ts: int) -> None:
         try:

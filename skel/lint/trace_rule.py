@@ -1,5 +1,6 @@
 """What a rule for traces is given, and the steps that it can take part in."""
 
+from bisect import bisect_right, insort
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from sys import intern
@@ -10,10 +11,11 @@ from msgspec import Struct
 from skel.diagnostics import Severity
 from skel.kube.identity import Identity, Object, group_of
 from skel.kube.problem import Fault, Problem, path_text
+from skel.kube.schema import schema
 from skel.kube.schema.typed import Typed
-from skel.kube.templates import Location
+from skel.kube.templates import STANDARD_TEMPLATES, Location
 from skel.lang.script import Script
-from skel.lint.finding import Finding, TraceFix
+from skel.lint.finding import ALWAYS, During, Finding, Scope, TraceFix
 from skel.lint.places import Place, Spot
 from skel.lint.reapplied import Reapplied, Refusal
 from skel.lint.rule import Rule
@@ -21,13 +23,21 @@ from skel.trace.model import Lifecycle
 from skel.trace.raw import RawEvent
 from skel.trace.reader import Trace
 
+sentence = lru_cache(maxsize=4096)(Problem.__str__)
 _path_text = lru_cache(maxsize=4096)(path_text)
+_MAKERS = {"v1.ReplicationController", *STANDARD_TEMPLATES} - {"v1.Pod"}
 
 
 class Owner(NamedTuple):
     group: str
     kind: str
     name: str
+
+
+def can_make(owner: Identity) -> bool:
+    """Whether a controller may make pods, or what makes them, for an object of this kind."""
+    gvk = owner.gvk
+    return gvk in _MAKERS or gvk not in schema().kinds
 
 
 class Seen(Struct, gc=False):
@@ -56,6 +66,7 @@ class TraceFacts:
         self.live: set[Identity] = set()
         self.owned: list[tuple[Spot, tuple[Owner, ...]]] = []
         self.updates = Reapplied()
+        self._made_again: dict[Identity, list[int]] = {}
 
     @cached_property
     def index(self) -> dict[str, dict[str, object]]:
@@ -70,18 +81,38 @@ class TraceFacts:
         return self.updates.refusals(self.trace)
 
     def present_owner(self, identity: Identity, owners: tuple[Owner, ...]) -> Identity | None:
-        """The first of these owners that is applied anywhere in the trace, as `@owned` has it."""
+        """One of these owners that is applied anywhere in the trace, as `@owned` has it.
+
+        One that `can_make` the object goes before one that only holds it, such as a Node.
+        """
+        holder = None
         for group, kind, name in owners:
             for namespace in (identity.namespace, ""):
                 if found := self._by_group.get((group, kind, namespace, name)):
-                    return found
-        return None
+                    if can_make(found):
+                        return found
+                    holder = holder or found
+        return holder
+
+    def extent(self, spot: Spot, wanted: Scope) -> tuple[Scope, During]:
+        """How much a fix must cover, which for a Pod or a Job is its whole life.
+
+        Mending one of its versions and not the next would make an update that is refused.
+        """
+        if spot.identity.kind not in ("Job", "Pod"):
+            return wanted, ALWAYS
+        starts = self._made_again.get(spot.identity, [])
+        life = bisect_right(starts, spot.ts)
+        first = starts[life - 1] if life else None
+        return Scope.OBJECT, During(first, starts[life] - 1 if life < len(starts) else None)
 
     def note(self, seen: Seen) -> None:
         """Take in an applied object."""
         spot = seen.spot
-        self.first_applied.setdefault(spot.identity, spot)
-        self.updates.note(spot.identity, seen.gvk, seen.obj, spot.identity in self.live)
+        exists = spot.identity in self.live
+        if self.first_applied.setdefault(spot.identity, spot) is not spot and not exists:
+            insort(self._made_again.setdefault(spot.identity, []), spot.ts)
+        self.updates.note(spot.identity, seen.gvk, seen.obj, exists)
         self.live.add(spot.identity)
         if references := seen.obj.metadata.ownerReferences:
             owners = (
@@ -164,7 +195,7 @@ class ProblemRule(TraceRule):
 
     def flawed(self, seen: Seen, problem: Problem) -> None:
         fix = self.fix(seen, problem)
-        self.report(seen.spot, str(problem), problem.hint, problem.path, fix)
+        self.report(seen.spot, sentence(problem), problem.hint, problem.path, fix)
 
     def fix(self, seen: Seen, problem: Problem) -> TraceFix | None:
         return None

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skel.kube.problem import Fault
+from skel.kube.problem import Fault, path_text
 from skel.kube.templates import template_paths
 from skel.kube.updates import refused_update
 from skel.kube.validation import examine, validate
@@ -102,3 +102,18 @@ def test_stating_a_default_is_no_change():
     new["spec"] |= {"dnsPolicy": "ClusterFirst", "priority": 0, "securityContext": {}}
     new["spec"] |= {"serviceAccount": "default", "serviceAccountName": "default"}
     assert refused_update(old, new) == refused_update(new, old) == []
+
+
+def test_unknown_fields_are_found_alike_whatever_came_before():
+    def unknown(item):
+        return [path_text(each.path) for each in examine(item).problems]
+
+    one = changed(workload("Pod"), "spec.containers.0.novel", 1)
+    both = changed(changed(one, "spec.arriving", None), "spec.priority", "high")
+    copy = json.dumps(both)
+    for _ in range(2):
+        assert unknown(both) == ["spec.arriving", "spec.containers[0].novel", "spec.priority"]
+        assert unknown(one) == ["spec.containers[0].novel"]
+        assert unknown(changed(one, "spec.containers", {"0": {"novel": 1}})) == ["spec.containers"]
+        assert unknown(workload("Pod")) == []
+    assert json.dumps(both) == copy

@@ -246,6 +246,23 @@ def test_editing_a_custom_template_that_has_lifecycles(trace, text, fires):
     assert [(each.name, each.line) for each in found] == [("custom_template_edited", 2)] * fires
 
 
+@pytest.mark.parametrize(
+    ("text", "fires"),
+    [
+        ('modify(kind == "Run" && $c := @containers, $c.image = "a");', True),
+        ('remove(kind == "Run", @template.spec.hostname);', True),
+        ('remove(apiVersion == "x.io/v1", spec.tasks[*].template.spec.hostname);', True),
+        ('remove(kind == "Run", @template.metadata.labels);', False),
+        ('remove(kind == "Run", spec.queue);', False),
+        ('remove(kind == "Job", @podspec.hostname);', False),
+        ("remove(@podspec.hostname);", False),
+    ],
+)
+def test_without_a_trace_editing_a_custom_template_is_a_note(text, fires):
+    found = [(each.name, each.severity) for each in findings_of(text)]
+    assert found == [("custom_template_edited", "note")] * fires
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_fix_changes_only_its_own_characters(tmp_path, encoding):
     text = (

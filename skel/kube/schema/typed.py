@@ -41,6 +41,8 @@ _ACCEPTED = {
     "string": (str,),
 }
 _DROPPED: Any = object()
+_MOST_REMEMBERED = 32
+_usually_unknown: dict[tuple[str, Location], dict[Location, Problem]] = {}
 
 
 @cache
@@ -69,11 +71,38 @@ def decoder_of(name: str) -> "msgspec.msgpack.Decoder[Typed]":
 
 def conform(value: dict[str, Any], name: str, at: Location = ()) -> tuple[Typed, list[Problem]]:
     """The value as the structure `name`, without the parts that do not fit, and what those are."""
-    try:
-        return msgspec.convert(value, class_of(name)), []
-    except (msgspec.ValidationError, UnicodeError):
-        problems: list[Problem] = []
-        return _fit(value, name, (), at, problems), problems
+    # The objects of a newer cluster all have the same few unknown fields. Taking those out first
+    # spares each of them the walk.
+    usual, problems = _usually_unknown.get((name, at), {}), []
+    for path, problem in usual.items():
+        if (rest := _without(value, path)) is not value:
+            value = rest
+            problems.append(problem)
+    known = len(problems)
+    typed = _fit_structure(value, name, at, problems)
+    for problem in problems[known:]:
+        if problem.fault is Fault.UNKNOWN_FIELD:
+            if len(usual) >= _MOST_REMEMBERED:
+                usual = {}
+            usual = _usually_unknown[name, at] = usual | {problem.path[len(at) :]: problem}
+    return typed, sorted(problems, key=lambda each: str(each.path))
+
+
+def _without(value: Any, path: Location) -> Any:
+    """A copy that lacks the field at `path`, or the value itself if it has none there."""
+    step = path[0]
+    if isinstance(step, int):
+        if not isinstance(value, list) or step >= len(value):
+            return value
+    elif not isinstance(value, dict) or step not in value:
+        return value
+    if len(path) == 1:
+        return {key: item for key, item in value.items() if key != step}
+    inner = _without(value[step], path[1:])
+    if inner is not value[step]:
+        value = value.copy()
+        value[step] = inner
+    return value
 
 
 @cache

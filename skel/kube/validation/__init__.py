@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from skel.kube.fields import maps_at, text_at
 from skel.kube.identity import Object, identity_of
 from skel.kube.problem import Fault, Problem
 from skel.kube.schema import OBJECT_META, POD_TEMPLATE, schema
@@ -96,10 +97,12 @@ def _examine_custom(obj: Object, gvk: str, template_paths: TemplatePaths) -> Exa
         if not (isinstance(obj.get(field), str) and obj[field])
     ]
     templates = []
+    claimed = maps_at(obj, "spec", "volumeClaimTemplates")
+    claims = tuple(filter(None, (text_at(each, "metadata", "name") for each in claimed)))
     for at, value in templates_of(obj, template_paths):
         template, misfits = conform(value, POD_TEMPLATE, at)
         templates.append((at, template))
-        found = _with_misfits(check_template(template, at), misfits)
+        found = _with_misfits(check_template(template, at, claims), misfits)
         problems += [each for each in found if each.fault not in _UP_TO_THE_CONTROLLER]
     return Examined(CustomObject(meta, obj.get("status")), templates, problems)
 

@@ -3,6 +3,7 @@
 `@t < 60` is true for no event. A time from the start of the trace needs a unit, as in `60s`.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from skel.lang import nodes
@@ -22,17 +23,22 @@ class Check(ScriptRule):
         if start is not None and start < _EARLIEST_REAL_TIME:
             return  # a made-up trace that does start there
         defaults = {s.name: s.default for s in self.facts.statements if isinstance(s, nodes.Param)}
+        uses = Counter(node.name for node in self.facts.walk() if isinstance(node, nodes.Variable))
         times = {}
         for time in map(nodes.ungrouped, self._times()):
             if isinstance(time, nodes.Path) and isinstance(time.root, nodes.Variable):
+                uses[time.root.name] -= 1
                 time = defaults.get(time.root.name) or time
             times[time.span.start] = time
+        also_numbers = [defaults.get(name) for name in +uses]  # a unit would break the other uses
         for time in times.values():
             number = time.value if isinstance(time, nodes.Literal) else None
             if type(number) in (int, float) and abs(number or 0) < _EARLIEST_REAL_TIME:
                 whole = type(number) is int
                 hint = f"for a duration, write `{number}s`" if whole else "a duration needs a unit"
-                fix = TextFix(time.span, f"{number}s") if whole else None
+                fix = (
+                    TextFix(time.span, f"{number}s") if whole and time not in also_numbers else None
+                )
                 self.report_text(time.span, f"`{number}` is a Unix time, not a duration", hint, fix)
 
     def _times(self) -> Iterator[nodes.Expression]:

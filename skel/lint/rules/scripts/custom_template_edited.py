@@ -1,10 +1,16 @@
 """A statement edits the pod template of a custom kind that has recorded run times.
 
 SimKube finds a custom kind's run times by a hash of the pod's spec, so the edited pods lose them
-and never finish there. skel's own replay is not affected. The rule needs the trace: give it with
-`--against`.
+and never finish there. skel's own replay is not affected. Only the trace shows whether there are
+run times, so give it with `--against`. Without it, a statement that names a custom kind and edits a
+pod's spec gets a note.
 """
 
+from itertools import pairwise
+
+from skel.diagnostics import Severity
+from skel.lang import nodes
+from skel.lang.effects import target_from_root, trail_of
 from skel.lint.script_rule import ScriptRule
 
 
@@ -12,6 +18,23 @@ class Check(ScriptRule):
     code = "W0505"
 
     def check(self) -> None:
-        for span, owner in self.facts.trial.template_edits.items() if self.facts.trial else ():
-            message = f"this edits the pod template of {owner}, which has lifecycles"
-            self.report_text(span, message, "in SimKube, its pods will lose their run times")
+        if self.facts.trial:
+            for span, owner in self.facts.trial.template_edits.items():
+                message = f"this edits the pod template of {owner}, which has lifecycles"
+                self.report_text(span, message, "in SimKube, its pods will lose their run times")
+            return
+        for statement, typing in () if self.facts.errors else self.facts.typed:
+            if typing.custom and isinstance(statement, nodes.Write) and _in_pod_spec(statement):
+                message = "if this custom kind has lifecycles, SimKube loses them after this edit"
+                hint = "`--against TRACE` shows whether it has"
+                self.report_text(statement.target.span, message, hint, severity=Severity.NOTE)
+
+
+def _in_pod_spec(statement: nodes.Write) -> bool:
+    target = target_from_root(statement)
+    trail = trail_of(target.steps)
+    if isinstance(target.root, nodes.Anchor):
+        if target.root.name in ("containers", "podspec"):
+            return True
+        trail = (target.root.name, *trail)
+    return ("template", "spec") in pairwise(trail) or ("spec", "containers") in pairwise(trail)

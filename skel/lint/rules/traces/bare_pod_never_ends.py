@@ -8,7 +8,7 @@ the pods that do not restart.
 
 from skel.kube.identity import Identity
 from skel.lint.places import Spot
-from skel.lint.trace_rule import Seen, TraceRule
+from skel.lint.trace_rule import Seen, TraceRule, can_make
 
 
 class Check(TraceRule):
@@ -34,7 +34,8 @@ class Check(TraceRule):
                 self.pods.pop(lifecycle.owner, None)
         for spot, owners in self.facts.owned:
             always_owned = spot.identity in self.pods and spot.identity not in self.once_bare
-            if always_owned and self.facts.present_owner(spot.identity, owners):
+            owner = self.facts.present_owner(spot.identity, owners) if always_owned else None
+            if owner and can_make(owner):
                 del self.pods[spot.identity]
         for spot in self.pods.values():
             self.report(spot, "has no recorded run time and is never deleted")

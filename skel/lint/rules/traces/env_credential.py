@@ -9,8 +9,9 @@ import re
 from functools import lru_cache
 
 from skel.kube.problem import shown
+from skel.kube.templates import Location
 from skel.lint.finding import Scope, TraceFix
-from skel.lint.fix_script import DROP_LAST_APPLIED, LAST_APPLIED, for_template
+from skel.lint.fix_script import LAST_APPLIED, LAST_APPLIED_PATH, for_template, literally
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
 
@@ -28,12 +29,14 @@ _NAMES = re.compile(
     r"(?:_?\d+)?$"
 )
 _HARMLESS = re.compile(
-    r"(?i)true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
-    r"|(?:\.{0,2}|~)(?:/[-.\w]+)+/?|\$\(\w+\)|\$\{?\w+\}?|<.*>|\{\{.*\}\}|[a-z]+://.*"
+    r"(?i)\A(?:true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
+    r"|(?:\.{0,2}|~)(?:/[-.\w]+)+/?|\$\(\w+\)|\$\{?\w+\}?|<.*>|\{\{.*\}\}|[a-z]+://.*)\Z"
 )
-_STATEMENT = (
-    "modify({objects} && $env := CONTAINERS.env[*] && {named:$env.name} && exists($env.value),"
-    ' $env.value = "");'
+# Another container, or another version, may give the same name a harmless value. A script must not
+# hold the value, so it repeats the test that found it.
+_BY_NAME = literally(f'$env.value != "" && $env.value !~ "{_HARMLESS.pattern}"')
+_BY_FORM = literally(
+    f'$env.value =~ "(?s).{{{_SHORTEST_FORM}}}" && $env.value =~ "{_FORMS.pattern}"'
 )
 
 
@@ -55,17 +58,20 @@ class Check(TraceRule):
         for at, container in seen.containers:
             for index, variable in enumerate(container.env):
                 name, value = variable.name or "", variable.value
-                if value and (
-                    (_is_telling(name) and not _HARMLESS.fullmatch(value))
-                    or (len(value) >= _SHORTEST_FORM and _has_known_form(value))
-                ):
-                    statements = for_template(seen, at, [_STATEMENT])
-                    if LAST_APPLIED in seen.obj.metadata.annotations:
-                        statements += (DROP_LAST_APPLIED,)
-                    fix = TraceFix(statements, Scope.OBJECT, name) if name else None
-                    message = (
-                        f"the value of {shown(name.partition('=')[0])} looks like a credential"
-                    )
-                    self.report(seen.spot, message, None, (*at, "env", index, "value"), fix)
+                if not value:
+                    continue
+                if _is_telling(name) and not _HARMLESS.match(value):
+                    self._report(seen, at, index, name, _BY_NAME)
+                elif len(value) >= _SHORTEST_FORM and _has_known_form(value):
+                    self._report(seen, at, index, name, _BY_FORM)
 
     deleted_whole = applied
+
+    def _report(self, seen: Seen, at: Location, index: int, name: str, test: str) -> None:
+        found = f"{{objects}} && $env := CONTAINERS.env[*] && {{named:$env.name}} && {test}"
+        statements = [f'modify({found}, $env.value = "");']
+        if LAST_APPLIED in seen.obj.metadata.annotations:
+            statements.insert(0, f"remove({found}, {LAST_APPLIED_PATH});")
+        fix = TraceFix(for_template(seen, at, statements), Scope.KIND, name) if name else None
+        message = f"the value of {shown(name.partition('=')[0])} looks like a credential"
+        self.report(seen.spot, message, None, (*at, "env", index, "value"), fix)

@@ -6,16 +6,25 @@ counts too, since nothing in a replay takes it off the pods.
 
 from collections import Counter
 from sys import intern
+from typing import NamedTuple
 
 from skel.kube.identity import Identity
 from skel.kube.problem import shown
 from skel.kube.templates import Location
-from skel.lint.finding import Scope, TraceFix
+from skel.lint.finding import ALWAYS, During, Scope, TraceFix
 from skel.lint.places import Spot
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
 
-_Gated = tuple[Spot, Location, str]
+
+class _Gated(NamedTuple):
+    """`since` is the time from which every apply of the object has had a gate."""
+
+    spot: Spot
+    since: int
+    path: Location
+    message: str
+
 
 _STATEMENTS = ("remove({objects}, @podspec.schedulingGates);",)
 
@@ -31,13 +40,15 @@ class Check(TraceRule):
 
     def applied(self, seen: Seen) -> None:
         identity = seen.spot.identity
-        if self.gated:
-            self.gated.pop(identity, None)
+        before = self.gated.pop(identity, None) if self.gated else None
         for at, template in seen.templates:
             if gates := template.spec.schedulingGates:
                 names = ", ".join(shown(gate.name or "") for gate in gates)
                 message = f"keeps the gate{'s' * (len(gates) > 1)} {names}, and is never scheduled"
-                self.gated[identity] = seen.spot, (*at, "spec", "schedulingGates"), intern(message)
+                # A pod's earlier applies stay gated: only then may they narrow its choice of nodes.
+                since = before.since if before and seen.gvk != "v1.Pod" else seen.spot.ts
+                path = (*at, "spec", "schedulingGates")
+                self.gated[identity] = _Gated(seen.spot, since, path, intern(message))
                 self.gated_applies[identity] += 1
 
     def deleted(self, spot: Spot) -> None:
@@ -45,8 +56,7 @@ class Check(TraceRule):
             self.deleted_gated.append(self.gated.pop(spot.identity))
 
     def finish(self) -> None:
-        for spot, path, message in (*self.deleted_gated, *self.gated.values()):
-            # A pod's earlier applies stay gated, as only then may they narrow its choice of nodes.
-            earlier = spot.identity.gvk == "v1.Pod" and self.gated_applies[spot.identity] > 1
-            fix = TraceFix(_STATEMENTS, Scope.MOMENT if earlier else Scope.OBJECT)
+        for spot, since, path, message in (*self.deleted_gated, *self.gated.values()):
+            during = During(since, spot.ts) if self.gated_applies[spot.identity] > 1 else ALWAYS
+            fix = TraceFix(_STATEMENTS, Scope.OBJECT, during=during)
             self.report(spot, message, None, path, fix)

@@ -1,10 +1,11 @@
 """A container mounts a volume that its pod does not have.
 
-The API server refuses the pod. A script that removes volumes must remove their mounts first. A
-StatefulSet's claim templates count as volumes.
+The API server refuses the pod. A script that removes volumes must remove their mounts first. The
+claim templates of a StatefulSet, or of a custom kind, count as volumes.
 """
 
 from skel.kube.problem import Fault, Problem
+from skel.kube.templates import STANDARD_TEMPLATES
 from skel.lint.finding import Scope, TraceFix
 from skel.lint.fix_script import for_template
 from skel.lint.rule import Remedy
@@ -18,9 +19,8 @@ class Check(ProblemRule):
 
     def fix(self, seen: Seen, problem: Problem) -> TraceFix:
         lists = ["PODSPEC.volumes[*].name"]
-        lists += ["spec.volumeClaimTemplates[*].metadata.name"] * (
-            seen.gvk == "apps/v1.StatefulSet"
-        )
+        if seen.gvk == "apps/v1.StatefulSet" or seen.gvk not in STANDARD_TEMPLATES:
+            lists.append("spec.volumeClaimTemplates[*].metadata.name")
         unmatched = " && ".join(f"!($use.name == {names})" for names in lists)
         uses = f'$use := CONTAINERS.{problem.path[-3]}[*] && $use.name =~ "."'
         statement = f"remove({{objects}} && {uses} && {unmatched}, $use);"

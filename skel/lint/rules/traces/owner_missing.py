@@ -20,8 +20,7 @@ class Check(TraceRule):
 
     def finish(self) -> None:
         for spot, owners in self.facts.owned:
-            if spot.identity.gvk == "v1.Pod" and not self.facts.present_owner(
-                spot.identity, owners
-            ):
+            is_pod = spot.identity.gvk == "v1.Pod"
+            if is_pod and not self.facts.present_owner(spot.identity, owners):
                 message = sys.intern(f"is owned by a {owners[0].kind} that is not in the trace")
                 self.report(spot, message, _HINT, ("metadata", "ownerReferences"), _FIX)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skel.kube.problem import shown
 from skel.kube.templates import Location
 from skel.lint.finding import Scope, TraceFix
-from skel.lint.fix_script import for_template, lasting_scope
+from skel.lint.fix_script import for_template
 from skel.lint.places import Spot
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
@@ -93,6 +93,8 @@ class Check(TraceRule):
                 f"remove({{objects}} && $pod := {podspec} && {test}, $pod.{field});"
                 for field in fields
             )
-            exact = lasting_scope(spot.identity.kind, Scope.MOMENT)
-            fix = TraceFix(statements, exact if self.has_classes else Scope.KIND, name)
+            fix = TraceFix(statements, Scope.KIND, name)
+            if self.has_classes:
+                scope, during = self.facts.extent(spot, Scope.MOMENT)
+                fix = TraceFix(statements, scope, name, during=during)
             self.report(spot, message, None, (*at, fields[-1]), fix)

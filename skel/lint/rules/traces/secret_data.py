@@ -5,10 +5,34 @@ its keys, but never the values. The copy that `kubectl apply` keeps in an annota
 and so does a deletion that holds the whole object. skel never prints the values.
 """
 
+import re
+
 from skel.lint.finding import Scope, TraceFix
-from skel.lint.fix_script import DROP_LAST_APPLIED, LAST_APPLIED
+from skel.lint.fix_script import LAST_APPLIED, LAST_APPLIED_PATH, literally
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
+
+# The API server refuses these types of Secret if the key is empty, and the first two unless it
+# holds JSON. So the fix gives it `{}`.
+_NEVER_EMPTY = (".dockercfg", ".dockerconfigjson", "ssh-privatekey")
+_NOTHING = {"data": "e30=", "stringData": "{}"}
+
+_IN_COPY = re.compile('"(data|stringData)"')
+_DROP_COPY = TraceFix(
+    (f"remove({{objects}} && {LAST_APPLIED_PATH} =~ '{_IN_COPY.pattern}', {LAST_APPLIED_PATH});",),
+    Scope.KIND,
+)
+
+
+def _emptying(field: str, keys: list[str]) -> TraceFix:
+    """Keys that may be empty are all emptied by one statement, whatever their names."""
+    listed = ", ".join(f'"{key}"' for key in _NEVER_EMPTY)
+    each = f"{{objects}} && $v := {field}.*"
+    statements = [f'modify({each} && !(key($v) in [{listed}]), $v = "");']
+    if not set(keys).isdisjoint(_NEVER_EMPTY):
+        nothing = literally(_NOTHING[field])
+        statements.append(f'modify({each} && key($v) in [{listed}], $v = "{nothing}");')
+    return TraceFix(tuple(statements), Scope.KIND)
 
 
 class Check(TraceRule):
@@ -17,14 +41,15 @@ class Check(TraceRule):
     kinds = ("v1.Secret",)
 
     def applied(self, seen: Seen) -> None:
-        for field in ("data", "stringData"):
-            if any(getattr(seen.obj, field).values()):
-                fix = TraceFix((f'modify({{objects}}, {field}.* = "");',), Scope.KIND)
+        for field, nothing in _NOTHING.items():
+            values = getattr(seen.obj, field)
+            if held := [key for key, value in values.items() if value not in ("", nothing)]:
+                fix = _emptying(field, held)
                 self.report(seen.spot, f"holds secret values in `{field}`", None, (field,), fix)
-        copy = seen.obj.metadata.annotations.get(LAST_APPLIED, "")
-        if '"data"' in copy or '"stringData"' in copy:
-            path = ("metadata", "annotations", LAST_APPLIED)
-            fix = TraceFix((DROP_LAST_APPLIED,), Scope.KIND)
-            self.report(seen.spot, "holds secret values in kubectl's annotation", None, path, fix)
+        if _IN_COPY.search(seen.obj.metadata.annotations.get(LAST_APPLIED, "")):
+            message = "holds secret values in kubectl's annotation"
+            self.report(
+                seen.spot, message, None, ("metadata", "annotations", LAST_APPLIED), _DROP_COPY
+            )
 
     deleted_whole = applied

@@ -7,7 +7,7 @@ only `metadata` is checked. `status` never is.
 
 from skel.diagnostics import Severity
 from skel.kube.problem import Fault, Problem
-from skel.lint.trace_rule import Seen, TraceRule
+from skel.lint.trace_rule import Seen, TraceRule, sentence
 
 
 class Check(TraceRule):
@@ -16,4 +16,4 @@ class Check(TraceRule):
 
     def flawed(self, seen: Seen, problem: Problem) -> None:
         severity = None if problem.hint else Severity.WARNING
-        self.report(seen.spot, str(problem), problem.hint, problem.path, severity=severity)
+        self.report(seen.spot, sentence(problem), problem.hint, problem.path, severity=severity)

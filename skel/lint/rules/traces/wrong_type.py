@@ -4,17 +4,45 @@ The API server refuses the object. If the field is one of the object's own label
 SimKube cannot even load the file. Unquoted YAML such as `version: 2` is the usual cause.
 """
 
+import re
+from typing import Any
+
 from skel.kube.problem import Fault, Problem
-from skel.lint.finding import TraceFix
-from skel.lint.fix_script import quoting_fix
+from skel.kube.schema.typed import PUT_IN_QUOTES
+from skel.lint.finding import Scope, TraceFix
+from skel.lint.fix_script import spelt
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import ProblemRule, Seen
+
+# Elsewhere, as in `schedule` or `restartPolicy`, the string would be as wrong as the number.
+_FREE_TEXTS = ("annotations", "args", "command", "data", "env")
+_LABELS = ("labels", "matchLabels", "nodeSelector", "tolerations", "values")
+_PLAIN_AMOUNT = re.compile(r"True|False|-?[\d.]+")
 
 
 class Check(ProblemRule):
     code = "E0308"
-    remedy = Remedy("turns a number or boolean into the string that belongs there", safe=True)
+    remedy = Remedy(
+        "turns a number or boolean into a string, in a label, variable or other free text",
+        safe=True,
+    )
     faults = (Fault.TYPE,)
 
     def fix(self, seen: Seen, problem: Problem) -> TraceFix | None:
-        return quoting_fix(problem)
+        at, path = problem.path, spelt(problem.path)
+        if problem.hint != PUT_IN_QUOTES or not path or len(at) < 2:
+            return None
+        in_element = at[-1] == "value" and isinstance(at[-2], int)
+        holder = at[-3] if in_element else at[-2]
+        value: Any = seen.plain
+        for step in at:
+            value = value.get(step) if isinstance(value, dict) else value and value[step]
+        free = holder in _FREE_TEXTS and (holder, seen.gvk) != ("data", "v1.Secret")
+        if not _PLAIN_AMOUNT.fullmatch(str(value)) or not (
+            free or (holder in _LABELS and value >= 0)
+        ):
+            return None
+        # Other objects may hold a map or a list there, which `string` would refuse.
+        tests = [f"{path} >= 0", *[f"{path} < 0"] * free, f"{path} in [true, false]"]
+        statement = f"modify({{objects}} && ({' || '.join(tests)}), {path} = string({path}));"
+        return TraceFix((statement,), Scope.KIND)
