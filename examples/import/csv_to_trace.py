@@ -10,6 +10,7 @@ that was never scheduled has no run time to replay, so it is deleted when it was
 import argparse
 import csv
 import io
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ START = 1_750_000_000  # the CSV counts seconds from 0
 NAMESPACE = "jobs"
 GPU = "nvidia.com/gpu"
 GPU_MODEL = "nvidia.com/gpu.product"
+NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+TOTAL = re.compile(r"(Grand |Sub-?)?[Tt]otals?:?|(GRAND |SUB-?)?TOTALS?:?|Sum:?|SUM:?")
 
 Object = dict[str, Any]
 
@@ -39,6 +42,12 @@ class Row:
             sys.exit(f"{self.where}: the first line names no column `{column}`")
         if required and not value:
             sys.exit(f"{self.where}: no value for `{column}`")
+        return value
+
+    def name(self, column: str) -> str:
+        if not NAME.fullmatch(value := self.text(column)):
+            rule = "lower-case letters, digits, `-` and `.`"
+            sys.exit(f"{self.where}: `{column}` may have only {rule}, and is {value!r}")
         return value
 
     def number(self, column: str, default: int | None = None) -> int:
@@ -60,6 +69,10 @@ def read_rows(path: Path) -> Iterator[Row]:
     filled = (cells for cells in lines if "".join(cells).strip())
     header = [cell.strip().lower() for cell in next(filled, [])]
     for cells in filled:
+        label = next(filter(None, map(str.strip, cells)))
+        if TOTAL.fullmatch(label) and not NAME.fullmatch(label):  # a job may be named `total`
+            print(f"{path}:{lines.line_num}: left out the row {label!r}", file=sys.stderr)
+            continue
         if len(cells) != len(header):
             sys.exit(f"{path}:{lines.line_num}: expected {len(header)} cells, as in the header")
         yield Row(dict(zip(header, cells, strict=True)), f"{path}:{lines.line_num}")
@@ -72,7 +85,7 @@ def resources(row: Row, gpu_column: str) -> dict[str, str]:
 
 
 def node(row: Row) -> Object:
-    name, model = row.text("sn"), row.text("model", required=False)
+    name, model = row.name("sn"), row.text("model", required=False)
     labels = {"kubernetes.io/hostname": name, **({GPU_MODEL: model} if model else {})}
     size = {**resources(row, "gpu"), "pods": "110"}
     return {
@@ -94,7 +107,7 @@ def pod(row: Row) -> Object:
         spec["affinity"] = {
             "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}
         }
-    metadata = {"name": row.text("name"), "namespace": NAMESPACE}
+    metadata = {"name": row.name("name"), "namespace": NAMESPACE}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -105,7 +118,7 @@ def convert(jobs: Path, nodes: Path | None, output: str) -> int:
     if nodes:
         applied[START] += map(node, read_rows(nodes))
     for row in read_rows(jobs):
-        name, created = row.text("name"), START + row.number("creation_time")
+        name, created = row.name("name"), START + row.number("creation_time")
         if name in names:
             sys.exit(f"{row.where}: a second job is named {name!r}")
         names.add(name)

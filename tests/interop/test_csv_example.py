@@ -28,9 +28,11 @@ def test_jobs_become_pods_with_run_times(tmp_path):
 
 
 def test_a_spreadsheets_csv_gives_the_same_trace(tmp_path):
-    saved = (JOBS.replace(",", ";") + ";;;;;;;\n").replace("\n", "\r\n")
+    saved = (JOBS.replace(",", ";") + ";;;;;;;\nTotal;127000;636928;14;;1980;1088;13080\n").replace(
+        "\n", "\r\n"
+    )
     (tmp_path / "jobs.csv").write_bytes(saved.encode("utf-16"))
-    convert(tmp_path / "jobs.csv", tmp_path / "a")
+    assert "left out the row 'Total'" in convert(tmp_path / "jobs.csv", tmp_path / "a").stderr
     convert(FOLDER / "jobs.csv", tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
@@ -39,6 +41,7 @@ def test_a_spreadsheets_csv_gives_the_same_trace(tmp_path):
     ("old", "new", "message"),
     [
         ("8000", "8 cores", "jobs.csv:3: `cpu_milli`"),
+        ("report", "Average", "jobs.csv:6: `name` may have only"),
         ("report", "notebook", "jobs.csv:6: a second"),
     ],
 )
