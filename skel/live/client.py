@@ -176,7 +176,7 @@ class Client:
         return ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]
 
     def _use(self, endpoint: Endpoint) -> None:
-        settings: dict[str, Any] = {"maxsize": 32, "retries": False}
+        settings: dict[str, Any] = {"maxsize": 64, "retries": False}
         if endpoint.tls:
             settings |= {"ssl_context": endpoint.tls, "cert_reqs": endpoint.tls.verify_mode}
             settings["server_hostname"] = endpoint.server_name

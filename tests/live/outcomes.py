@@ -7,11 +7,16 @@ from skel.sim.result import ANNOTATION_PREFIX
 
 
 def fates(result):
-    """Whose each pod was and what became of it when. One that came and went at once is a race's."""
+    """How many pods of each owner were made, bound and ended at each time, and how they ended.
+
+    Which of its like pods a controller deletes is left to chance, and so is one that comes and goes
+    within one moment.
+    """
     return Counter(
-        (pod.owner or pod.name, pod.state, pod.created, pod.scheduled, pod.ended)
+        (pod.owner or pod.name, *step)
         for pod in result.pods
         if pod.ended != pod.created
+        for step in (("made", pod.created), ("bound", pod.scheduled), (pod.state, pod.ended))
     )
 
 

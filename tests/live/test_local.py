@@ -76,7 +76,7 @@ def kubelet_on(cluster):
             thread.join()
 
 
-def play_scenario(cluster):
+def play_scenario(cluster, saved):
     """Each change has a second of its own, which is as fine as a trace's times are."""
 
     def running(count, **query):
@@ -85,7 +85,9 @@ def play_scenario(cluster):
             return len(pods) == count and pods
 
         pods = eventually(found)
-        time.sleep(1.1 - time.time() % 1)
+        saved.clear()
+        assert saved.wait(PATIENCE)
+        time.sleep(1.01 - time.time() % 1)
         return pods
 
     gate = [{"name": "example.com/quota"}]
@@ -111,8 +113,8 @@ def play_scenario(cluster):
 
 
 def test_a_recorded_scenario_replays_alike_on_both_backends(tmp_path):
-    began, stop, listener = threading.Event(), threading.Event(), Listener()
-    listener.began = lambda objects: began.set()
+    saved, stop, listener = threading.Event(), threading.Event(), Listener()
+    listener.progress = lambda seconds, changes: saved.set()
     with started(controllers=True) as cluster:
         cluster.create(obj("Namespace", "shop", None), *NODES)
         client = connect(CONTEXT, str(cluster.plane.kubeconfig), read_only=True)
@@ -121,8 +123,8 @@ def test_a_recorded_scenario_replays_alike_on_both_backends(tmp_path):
         recorder = threading.Thread(target=record, args=arguments, kwargs=options)
         recorder.start()
         try:
-            assert began.wait(PATIENCE)
-            play_scenario(cluster)
+            assert saved.wait(PATIENCE)
+            play_scenario(cluster, saved)
         finally:
             stop.set()
             recorder.join()

@@ -14,6 +14,7 @@ from skel.diagnostics import counted
 from skel.kube.fields import text_at
 from skel.kube.identity import Object, identity_of
 from skel.live.client import PODS, Client, ClusterError, Resource
+from skel.live.replay.foresight import Foresight
 from skel.live.replay.kubelet import Kubelet
 from skel.live.replay.nodes import LiveNodes
 from skel.live.replay.player import Player
@@ -36,6 +37,7 @@ _EVENTS = Resource("v1", "Event", "events")
 _POLL = 0.02
 _SHORTEST_QUIET, _LONGEST_QUIET = 0.12, 2.0
 _LONGEST_CHATTER = 10
+_LONGEST_BACKOFF = 12  # the scheduler's is 10 seconds
 
 
 class Server(Struct, frozen=True):
@@ -73,9 +75,8 @@ class Driver:
         self._pods = pods = Pods(cast, stage, workings, kubelet, ledger, clock)
         self._nodes = nodes = LiveNodes(client, sender, stage, kubelet, pods, ledger, self._pause)
         self._player = Player(cast, stage, nodes, self._pause, speed)
-        self._pools = Pools(
-            outline.pools, outline.named_nodes, cast, stage, nodes, pods, ledger, clock
-        )
+        self._foresight = foresight = Foresight(cast, pods, workings)
+        self._pools = Pools(outline, cast, stage, nodes, pods, foresight, ledger, clock)
         self._listed: dict[Resource, set[str]] = {}
         self._unlisted = {each for each in FOLLOWED if client.resource(*each[:2])}
         self._began: float | None = None
@@ -153,14 +154,25 @@ class Driver:
 
     def _settle(self, last: bool = False) -> None:
         self._await_rest(last)
-        while self._pools.adjust():
+        while self._await_foreseen() or self._pools.adjust():
             self._await_rest(last)
         self._report(self._clock.now)
+
+    def _await_foreseen(self) -> bool:
+        """Wait for the first of the things that the model expects. Says whether there were any."""
+        due = self._foresight.due()
+        deadline = time.monotonic() + _LONGEST_BACKOFF
+        while due and not any(has_happened() for has_happened in due.values()):
+            if time.monotonic() > deadline:
+                self._foresight.mistaken.update(due)
+                break
+            self._listen(_POLL)
+        return bool(due)
 
     def _await_rest(self, last: bool = False) -> None:
         """Wait until no object shows work undone, and then for a quiet spell.
 
-        Some work leaves no sign before it is done: a waiting pod's retry, a rollout's next step.
+        The spell covers what neither shows nor is foreseen, such as the start of a preemption.
         """
         workings, quiet = self._workings, None
         heard = busy = time.monotonic()

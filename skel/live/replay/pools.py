@@ -1,14 +1,14 @@
 """Grows, shrinks and consolidates the pools of a live replay."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from skel.kube.fields import int_at, map_at
+from skel.kube.fields import int_at
 from skel.kube.identity import Object, identity_of
 from skel.live.client import ClusterError
+from skel.live.replay.foresight import Foresight
 from skel.live.replay.nodes import LiveNodes
 from skel.live.replay.pods import LivePod, Pods
 from skel.live.replay.rehearsal import Rehearsal
@@ -17,8 +17,11 @@ from skel.live.replay.stage import Stage
 from skel.sim.autoscaler import IDLE_SECONDS
 from skel.sim.clock import Clock
 from skel.sim.ledger import Ledger
-from skel.sim.pools import Pool, first_nodes, node_names
-from skel.sim.scheduler.config import scheduler_config
+from skel.sim.outline import Outline
+from skel.sim.pools import first_nodes, node_names
+
+# Other pods may take a new node first. If that goes on, something unforeseen fills each one.
+_MOST_NODES_FOR_A_POD = 10
 
 
 class _Seat(NamedTuple):
@@ -31,29 +34,29 @@ class _Seat(NamedTuple):
 class Pools:
     def __init__(
         self,
-        pools: Sequence[Pool],
-        taken: Container[str],
+        outline: Outline,
         cast: Cast,
         stage: Stage,
         nodes: LiveNodes,
         pods: Pods,
+        foresight: Foresight,
         ledger: Ledger,
         clock: Clock,
     ) -> None:
-        self._pools = pools
+        self._pools = outline.pools
         self._cast = cast
         self._stage = stage
         self._nodes = nodes
         self._pods = pods
+        self._foresight = foresight
         self._ledger = ledger
         self._clock = clock
-        self._names = node_names(taken)
+        self._names = node_names(outline.named_nodes)
         self._seats: dict[str, _Seat] = {}
         self._empty_at: dict[str, int] = {}
         """For each empty node, its count of changes when it was first seen so."""
         self._overdue: dict[str, int] = {}
-        self._promised: list[LivePod] = []
-        self._hopeless: set[str] = set()
+        self._made_for: Counter[str] = Counter()
         self._grew_at = -1
 
     def start(self) -> None:
@@ -80,42 +83,22 @@ class Pools:
         growing = (number for number, pool in enumerate(self._pools) if pool.grows)
         return [n for n in growing if self._zones(n).total() < self._pools[n].maximum]
 
-    def _rehearsal(self, without: str | None = None) -> Rehearsal:
-        config = self._cast.options.scheduler_config or scheduler_config()
-        rehearsal = Rehearsal(config, (made.sent for made in self._cast.sender.store.made.values()))
-        for pod in self._pods.all_running():
-            if pod.record.node in self._cast.sender.nodes:
-                rehearsal.put(pod.obj, pod.obj["spec"]["nodeName"])
-        if without:
-            rehearsal.remove_node(self._stage.node(without))
-        return rehearsal
-
     def _grow(self) -> bool:
-        # The real scheduler may refuse for a reason that the model lacks. No node would cure that.
-        if self._promised and all(pod.record.state == "unschedulable" for pod in self._promised):
-            self._hopeless.update(pod.uid for pod in self._promised)
-            text = (
-                f"{self._promised[0].record.full_name} does not fit the node that was made for it"
-            )
-            self._ledger.warn(text, "pods that do not fit a new node")
-        self._promised = []
-        waiting = [
-            pod
-            for pod in self._pods.waiting.values()
-            if pod.record.state == "unschedulable"
-            and not pod.record.is_daemon
-            and pod.uid not in self._hopeless
-        ]
+        waiting = [pod for pod in self._foresight.unschedulable() if not pod.record.is_daemon]
         if not waiting or not self._open_pools():
             return False
-        rehearsal = self._rehearsal()
+        rehearsal = self._foresight.rehearsal()
+        daemons = [pod for _, pod in self._foresight.daemons()]
         planned: list[tuple[Object, _Seat, LivePod]] = []
         for pod in sorted(waiting, key=lambda pod: -int_at(pod.obj, "spec", "priority")):
-            if planned and rehearsal.place(pod.obj):
-                self._promised.append(pod)
-            elif found := self._new_node_for(pod, rehearsal):
+            if rehearsal.place(pod.obj):
+                continue
+            if self._made_for[pod.uid] == _MOST_NODES_FOR_A_POD:
+                text = f"{pod.record.full_name} fits on none of the nodes that were made for it"
+                self._ledger.warn(text, "pods that do not fit a new node")
+            elif found := self._new_node_for(pod, rehearsal, daemons):
+                self._made_for[pod.uid] += 1
                 planned.append((*found, pod))
-                self._promised.append(pod)
         for manifest, seat, pod in planned:
             self._add(manifest, seat)
             self._ledger.event(
@@ -124,15 +107,11 @@ class Pools:
             self._grew_at = self._clock.now
         return bool(planned)
 
-    def _new_node_for(self, pod: LivePod, rehearsal: Rehearsal) -> tuple[Object, _Seat] | None:
+    def _new_node_for(
+        self, pod: LivePod, rehearsal: Rehearsal, daemons: list[Object]
+    ) -> tuple[Object, _Seat] | None:
         """A node on which the pod fits beside the daemons, from the first pool that has one."""
         name = next(self._names)
-        made = self._cast.sender.store.made.items()
-        daemons = [
-            map_at(each.sent, "spec", "template") | {"metadata": _daemon_metadata(each.sent)}
-            for identity, each in made
-            if identity.gvk == "apps/v1.DaemonSet"
-        ]
         for number in self._open_pools():
             pool, zones = self._pools[number], self._zones(number)
             for zone in sorted(range(pool.zones), key=zones.__getitem__):
@@ -176,7 +155,8 @@ class Pools:
         if not self._cast.options.consolidate or self._grew_at == self._clock.now:
             return False
         for node in sorted(filter(self._may_remove, self._seats), key=self._cpu_in_use):
-            rehearsal = self._rehearsal(without=node)
+            rehearsal = self._foresight.rehearsal()
+            rehearsal.remove_node(self._stage.node(node))
             if all(rehearsal.place(pod.obj) for pod in self._workers(node)):
                 self._nodes.remove(node, "was consolidated")
                 return True
@@ -184,8 +164,3 @@ class Pools:
 
     def _cpu_in_use(self, node: str) -> float:
         return sum((pod.record.requests or {}).get("cpu", 0) for pod in self._workers(node))
-
-
-def _daemon_metadata(daemon_set: Object) -> Object:
-    labels = map_at(daemon_set, "spec", "template", "metadata", "labels")
-    return map_at(daemon_set, "metadata") | {"labels": labels}

@@ -10,6 +10,7 @@ from skel.sim.pod_templates import Templates
 from skel.sim.scheduler.cluster import Cluster
 from skel.sim.scheduler.config import SchedulerConfig
 from skel.sim.scheduler.cycle import Scheduler
+from skel.sim.scheduler.framework import Depends
 from skel.sim.scheduler.nodes import Node
 from skel.sim.scheduler.pods import Pod
 
@@ -51,6 +52,15 @@ class Rehearsal:
         read = self._read(pod)
         passed = self._scheduler(read).filter(read.cohort).passed
         return bool(passed[self._cluster.nodes.named[node].slot])
+
+    def has_room(self, pod: Object) -> bool:
+        read = self._read(pod)
+        return bool(self._scheduler(read).filter(read.cohort).passed.any())
+
+    def count_suiting(self, pod: Object) -> int:
+        """How many nodes the pod may be on, if they have room."""
+        read = self._read(pod)
+        return int(self._scheduler(read).filter(read.cohort).passing(Depends.ON_NODE).sum())
 
     def place(self, pod: Object) -> str | None:
         """Put the pod on the best node, if it fits on any."""
