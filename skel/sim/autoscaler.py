@@ -96,7 +96,8 @@ class Autoscaler:
     def _try_out(self, cohort: Cohort, node: Node) -> tuple[bool, bool]:
         """Whether the pod fits beside the node's daemons, and whether the node suits it at all."""
         world, daemons = self._world, []
-        for template in filter(None, (each.template_for(node) for each in self.fleet.daemon_sets)):
+        templates = filter(None, (each.template_for(node) for each in self.fleet.daemon_sets))
+        for template in sorted(templates, key=lambda each: -world.templates.cohorts[each].priority):
             daemon = Pod(world.templates.cohorts[template])
             scheduler = world.schedulers.get(template.spec.scheduler)
             if (

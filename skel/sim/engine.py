@@ -17,6 +17,7 @@ from skel.sim.world import World
 from skel.trace.model import Readable
 
 Progress = Callable[[float, float], None]
+_ENTRIES_A_REPORT = 200
 
 
 def replay(trace: Readable, options: Options, progress: Progress | None = None) -> Result:
@@ -46,7 +47,7 @@ class _Replay:
         self._consolidation = Consolidation(world)
         self._consolidated_at = -1
         self._placer = Placer(world, self._autoscaler, self._report)
-        self._entries_done = 0
+        self._events_done = self._made_before = 0
 
     def run(self) -> Result:
         world, duration = self._world, self._options.duration
@@ -70,12 +71,16 @@ class _Replay:
         for time, entries in self._outline.events(self._world.ledger.warn):
             if time:
                 self._run_until(time)
-            for entry in entries:
+            self._made_before = self._world.made
+            for number, entry in enumerate(entries, 1):
                 (self._objects.delete if entry.deleted else self._objects.apply)(entry.obj)
-                self._entries_done += 1
-                if not self._entries_done % 500:
+                if not number % _ENTRIES_A_REPORT:
                     self._report()
             self._settle()
+            self._made_before = self._world.made
+            self._events_done += 1
+            if not self._events_done % _ENTRIES_A_REPORT:
+                self._report()
 
     def _run_until(self, time: int) -> None:
         """Let time pass. What is due at `time` itself happens before any event of that time."""
@@ -119,8 +124,9 @@ class _Replay:
             self._world.ledger.warn(missed_drain(name, self._world.clock.now))
 
     def _report(self) -> None:
-        """Count the share of the trace that is done, less the pods that it has left to try."""
+        """Count the events that are done, and the share of the present one's pods tried so far."""
         if self._progress:
             world = self._world
-            tried = 1 - world.queue.untried / max(1, world.made)
-            self._progress(self._entries_done * tried, max(1, world.survey.entry_count))
+            fresh, total = world.made - self._made_before, max(1, world.survey.event_count)
+            tried = max(0, fresh - world.queue.untried) / max(1, fresh)
+            self._progress(min(total, self._events_done + tried), total)

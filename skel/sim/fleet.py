@@ -17,6 +17,7 @@ class Fleet:
         self._nodes = world.cluster.nodes
         self.daemon_sets: dict[DaemonSet, None] = {}
         self.on_removal: Callable[[Node], None] | None = None
+        """Set if there is a pool that grows."""
 
     def apply(self, manifest: Object) -> None:
         node = self._nodes.named.get(text_at(manifest, "metadata", "name"))
@@ -63,6 +64,15 @@ class Fleet:
         self._changed(node)
         if self.on_removal:
             self.on_removal(node)
+
+    def track(self, daemon_set: DaemonSet) -> None:
+        """A DaemonSet was applied or deleted, which changes what a new node would have free."""
+        self.daemon_sets[daemon_set] = None
+        if daemon_set.deleted:
+            del self.daemon_sets[daemon_set]
+        if self.on_removal:
+            self._world.cluster.version += 1
+            self._world.queue.wake_all()
 
     def daemons_waiting_for(self, node: Node) -> list[LivePod]:
         """The pods that DaemonSets have just made for a node, and that can be tried."""

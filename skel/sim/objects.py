@@ -129,13 +129,13 @@ class Objects:
         workloads[key] = controller, packed
         controller.apply(obj)
         if isinstance(controller, DaemonSet):
-            self._fleet.daemon_sets[controller] = None
+            self._fleet.track(controller)
 
     def _delete_workload(self, key: Key) -> None:
         if found := self._workloads.get(key[2], {}).pop(key, None):
             found[0].delete()
             if isinstance(found[0], DaemonSet):
-                del self._fleet.daemon_sets[found[0]]
+                self._fleet.track(found[0])
 
     def _set_node(self, identity: Identity, obj: Object | None) -> None:
         if obj is not None:

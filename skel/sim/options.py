@@ -5,6 +5,7 @@ from msgspec import Struct
 from skel.diagnostics import UsageError
 from skel.kube.durations import parse_duration
 from skel.kube.identity import Object
+from skel.kube.times import parse_timestamp
 from skel.sim.pools import Pool
 from skel.sim.result import PodRecord
 from skel.sim.scheduler.config import SchedulerConfig
@@ -80,9 +81,11 @@ def parse_seconds(value: str | int, flag: str) -> int:
 
 
 def parse_drain(text: str) -> Drain:
-    """The drain that `NODE@10m`, or `NODE@` and a Unix time, spells."""
+    """The drain that `NODE@10m`, or `NODE@` and a Unix or RFC 3339 time, spells."""
     node, _, when = map(str.strip, text.rpartition("@"))
     if not node or not when:
         raise UsageError(f"--drain {text}: it needs a node and a time, as in node-1@10m")
+    if (unix := parse_timestamp(when)) is not None:
+        return Drain(node, Moment(unix, unix=True))
     seconds = parse_seconds(when, f"--drain {text}")
     return Drain(node, Moment(seconds, when.isdigit() and seconds >= _FIRST_UNIX_TIME))

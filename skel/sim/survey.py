@@ -52,7 +52,9 @@ class Survey:
         self.node_names: set[str] = set()
         self.selected_keys = {TEMPLATE_HASH}
         """The label keys that some selector reads. No other label can sway a placement."""
-        self.entry_count = 0
+        self.event_count = 0
+        """How many events hold any object."""
+        latest = None
         self._makers: set[Key] = set()
         self._passive: dict[Key, Object] = {}
         if isinstance(trace, Trace):
@@ -60,9 +62,10 @@ class Survey:
         else:
             times = [event.ts for event in trace.events()] or [0]
         self.start, self.end = times[0], max(times)
-        for _, ts, deleted, obj in entries_of(trace):
+        for number, ts, deleted, obj in entries_of(trace):
             self.end = max(self.end, ts)
-            self.entry_count += 1
+            self.event_count += number != latest
+            latest = number
             if not deleted:
                 self._note(obj, identity_of(obj))
         for obj in cluster:

@@ -86,7 +86,9 @@ def test_a_bad_config_is_refused_with_its_file_and_field(tmp_path, text, words):
 
 def test_what_a_config_holds_beyond_the_model_is_named(tmp_path):
     text = arguments("VolumeBinding", "{bindTimeoutSeconds: 5}") + "extenders: [{urlPrefix: ext}]\n"
+    text += "percentageOfNodesToScore: 5\n"
     assert play([], pools=POOL, scheduler_config=config_file(tmp_path, text)).warnings == [
+        "every node is scored, whatever percentageOfNodesToScore says",
         "the extender ext is not called",
         "the plugin VolumeBinding is not modelled, and passes every node",
     ]
@@ -204,6 +206,8 @@ def test_what_a_trace_holds_beyond_the_model_is_named():
     assert named(result, "db").requests["cpu"] == 1.25
     assert "Pod shop/db has volume claims" in result.warnings[0]
     assert "autoscaling/v2.HorizontalPodAutoscaler" in result.warnings[1]
+    queued = play([job("etl", managedBy="kueue.x-k8s.io/multikueue")], pools=POOL)
+    assert queued.warnings[0] == "Job shop/etl has managedBy, which is not modelled"
 
 
 def test_warnings_of_one_kind_are_counted_past_the_first_few():

@@ -96,6 +96,12 @@ def test_a_pool_grows_only_for_pods_that_a_new_node_would_take():
     assert len(result.nodes) == 1
 
 
+def test_a_pool_grows_once_a_daemon_set_no_longer_takes_the_room():
+    agent = workload("DaemonSet", "agent")
+    result = play([agent, pod("big", cpu="4")], event(9, deleted=[agent]), pools=GROWING)
+    assert lives(result) == [(9, None, "running")]
+
+
 def test_growth_picks_the_pool_and_zone_that_the_pod_needs():
     pools = ["0..5:cpu=4,memory=16Gi,zones=3", "0..5:cpu=64,memory=16Gi"]
     apart = workload("Deployment", "db", pod_spec(affinity=apart_from("db", ZONE)), replicas=4)
@@ -117,7 +123,7 @@ def test_drains_are_checked():
         play([node("alpha")], drains="alpah@1m")
     with pytest.raises(UsageError, match="needs a node and a time"):
         play([node("alpha")], drains="alpha")
-    result = play([node("alpha")], drains=[f"alpha@{START + 30}", "alpha@1m"])
+    result = play([node("alpha")], drains=[f"alpha@{START + 30}", "alpha@2025-06-15T15:07:40Z"])
     assert node_lives(result) == [("alpha", 0, 30)]
     assert result.warnings == ["there was no node alpha to drain at 1m"]
 

@@ -1,6 +1,7 @@
 """What must hold of any replay, tried on generated clusters and traces."""
 
 from collections import Counter
+from random import Random
 from unittest import mock
 
 from hypothesis import HealthCheck, given, settings
@@ -31,10 +32,8 @@ EXAMPLES = settings(
 )
 
 
-@st.composite
-def scenes(draw):
+def scene_of(random):
     """Nodes by name, the pod spec of each app, the events, and the options."""
-    random = draw(st.randoms(use_true_random=True))
     choose = random.choice
     nodes = {
         name: node(
@@ -90,6 +89,9 @@ def scenes(draw):
     return nodes, specs, events, options
 
 
+SCENES = st.integers(0, 2**32).map(lambda seed: scene_of(Random(seed)))
+
+
 def check_binding(app, target, placed, nodes, specs):
     """Hold one binding to the hard rules, worked out the slow way. `placed` has apps and nodes."""
     spec, here = specs[app], nodes[target]
@@ -131,7 +133,7 @@ def check_binding(app, target, placed, nodes, specs):
 
 
 @EXAMPLES
-@given(scenes())
+@given(SCENES)
 def test_no_binding_overfills_a_node_or_breaks_a_hard_constraint(scene):
     nodes, specs, events, options = scene
     bind = World.bind
@@ -161,7 +163,7 @@ def placements(result):
 
 
 @EXAMPLES
-@given(scenes(), st.booleans())
+@given(SCENES, st.booleans())
 def test_caches_and_selective_waking_change_no_placement(scene, growing):
     """The slow replay forgets everything before each attempt, and retries after every change."""
     _, _, events, options = scene
@@ -194,7 +196,7 @@ def test_caches_and_selective_waking_change_no_placement(scene, growing):
 
 
 @settings(EXAMPLES, max_examples=20)
-@given(scenes())
+@given(SCENES)
 def test_explaining_changes_nothing_and_reports_a_best_node(scene):
     _, _, events, options = scene
     plain = play(*events, **options)

@@ -5,12 +5,12 @@ import pickle
 
 import pytest
 
-from skel.api.replay import read_result, replay_options
+from skel.api.replay import read_result, replay, replay_options
 from skel.diagnostics import InputError, UsageError
 from skel.sim import witness
 from skel.sim.result import ANNOTATION_PREFIX, REASON_COUNTS
 from tests.sim.scenes import annotation, named, node, play, pod, workload
-from tests.support import EXAMPLES, START, event
+from tests.support import EXAMPLES, START, event, save_trace, trace_of
 
 
 def saved(result):
@@ -109,6 +109,15 @@ def test_verdicts_are_cut_down_and_then_refused_before_memory_runs_out(monkeypat
     assert "to save memory" in result.warnings[0]
     with pytest.raises(UsageError, match="too much memory"):
         play([web], explain=True, max_pods=40, **given)
+
+
+def test_progress_is_reported_within_one_large_event(tmp_path):
+    many = workload("Deployment", "web", replicas=2000)
+    trace, shares = save_trace(tmp_path / "trace", trace_of(event(0, [many]))), []
+    replay(
+        trace, pools="1:cpu=1,memory=1Gi", progress=lambda done, total: shares.append(done / total)
+    )
+    assert [round(share, 2) for share in shares] == [0.25, 0.5, 0.75, 1]
 
 
 def test_options_can_be_sent_to_another_process():

@@ -12,6 +12,8 @@ from skel.sim.world import LivePod, World
 
 _DEFAULT_BACKOFF_LIMIT = 6
 _UNLIMITED = 2**31
+_NOT_MODELLED = ("backoffLimitPerIndex", "managedBy", "successPolicy")
+_OWN_CONTROLLER = "kubernetes.io/job-controller"
 
 
 class Job(Workload):
@@ -42,6 +44,10 @@ class Job(Workload):
         if self._finished:
             return
         spec = map_at(obj, "spec")
+        for field in _NOT_MODELLED:
+            if spec.get(field) not in (None, _OWN_CONTROLLER):
+                text = f"{self.identity} has {field}, which is not modelled"
+                self.world.ledger.warn(text, "Job settings that are not modelled")
         labels = {
             prefix + key: self._name
             for prefix in ("", "batch.kubernetes.io/")

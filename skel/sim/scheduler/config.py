@@ -102,6 +102,8 @@ def _config(document: Any) -> SchedulerConfig:
                 raise ConfigFault(at, "is required where there are several profiles")
         _refuse_repeats(given, "schedulerName", ("profiles",))
     ignored = []
+    if any(0 < int_at(each, "percentageOfNodesToScore") < 100 for each in (document, *given)):
+        ignored.append("every node is scored, whatever percentageOfNodesToScore says")
     managed = []
     for extender in maps_at(document, "extenders"):
         ignored.append(f"the extender {text_at(extender, 'urlPrefix')} is not called")
