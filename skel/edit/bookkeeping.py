@@ -51,6 +51,8 @@ class Bookkeeper:
         entries = self._followed(tables.index_entries(old, version), lambda first, _: first)
         for key in chain(self._ledger.new_identities(), self._ledger.inserted):
             entries.setdefault(self._table_key(key), tables.new_index_value(version))
+        if self._prune and version == 3:
+            entries = {key: tables.new_index_value(version) for key in entries}
         table = tables.index_table(entries.items(), version)
         if version == 1 or self._prune:
             return table
@@ -103,10 +105,15 @@ class Bookkeeper:
         tracked = old.get("trackedObjects") if isinstance(old, dict) else None
         if not isinstance(tracked, dict):
             return old and {}
+        ledger = self._ledger
+        own = (key for key, track in ledger.originals.items() if track.own)
+        kinds = {
+            identity_for(key).gvk for key in chain(own, ledger.new_identities(), ledger.inserted)
+        }
         known = {
             gvk: {key: value for key, value in settings.items() if key in _CONFIG_KEYS}
             for gvk, settings in tracked.items()
-            if isinstance(settings, dict)
+            if isinstance(settings, dict) and normal_gvk(str(gvk)) in kinds
         }
         return {"trackedObjects": known}
 

@@ -20,6 +20,8 @@ class Placed(NamedTuple):
 
     data: Raw
     ts: int
+    apart: bool = False
+    """It is an apply that must not share an event with the deletion that it follows."""
 
 
 class Track(Struct, gc=False):
@@ -30,9 +32,13 @@ class Track(Struct, gc=False):
     kept: bool = False
     """One of those was kept."""
     last: bytes | None = None
-    """The identity of the last one kept, which is now at `ts`, having moved by `moved`."""
-    ts: int = 0
+    """The identity of the last one kept, which has moved by `moved`."""
     moved: int = 0
+    ts: int = 0
+    """Where the latest one kept now is or, if none is `kept`, the deletion before them."""
+    deleted: bool = False
+    """The output has deleted it, and not applied it again."""
+    deletion_moved: bool = False
     own: bool = False
     """One was kept under the identity that it came with."""
     others: tuple[bytes, ...] = ()
@@ -41,21 +47,23 @@ class Track(Struct, gc=False):
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, shifts: bool) -> None:
+        self.shifts = shifts
         self.originals: dict[bytes, Track] = {}
         self.copies: dict[bytes, dict[Lineage, Track]] = {}
-        self.inserted: dict[bytes, None] = {}
+        self.inserted: dict[bytes, set[object]] = {}
+        """For each identity that an `insert` made, those that it had before later statements."""
         self._faults = Counter[str]()
         self._examples: dict[str, bytes] = {}
 
-    def untouched_apply(self, origin: bytes, ts: int) -> None:
-        """`apply`, for the common case."""
+    def untouched_apply(self, origin: bytes) -> None:
+        """`apply`, for the common case in a script that never shifts."""
         track = self.originals.get(origin)
         if track is None:
-            self.originals[origin] = Track(True, True, origin, ts, 0, True)
+            self.originals[origin] = Track(True, True, origin, own=True)
         else:
             track.applied = track.kept = track.own = True
-            track.last, track.ts, track.moved = origin, ts, 0
+            track.last = origin
 
     def apply(self, origin: bytes, raw: Raw, ts: int, results: list[Result]) -> list[Placed]:
         placed = []
@@ -65,15 +73,28 @@ class Ledger:
             if result.dropped:
                 continue
             key = origin if result.key == origin else result.key  # one copy of equal bytes
-            track.kept, track.last, track.ts, track.moved = True, key, result.ts, result.ts - ts
+            apart = self.shifts and self._keeps_order(track, key, result.ts, ts)
+            track.kept, track.last, track.moved = True, key, result.ts - ts
             if key is origin and not result.lineage:
                 track.own = True
             elif key not in track.others:
                 track.others += (key,)
             if result.lineage and key not in track.live:
                 track.live += (key,)
-            placed.append(Placed(raw if result.data is None else Raw(result.data), result.ts))
+            placed.append(
+                Placed(raw if result.data is None else Raw(result.data), result.ts, apart)
+            )
         return placed
+
+    def _keeps_order(self, track: Track, key: bytes, when: int, ts: int) -> bool:
+        """Notes an apply's time, and says whether it needs an event after its deletion's."""
+        after_deletion = track.deleted and key == track.last
+        overtaken = when == ts and track.deletion_moved  # what moves goes after what stays
+        if after_deletion and (when < track.ts or (when == track.ts and overtaken)):
+            self._note("late", key)
+        apart = after_deletion and when == track.ts
+        track.ts, track.deleted = max(track.ts, when) if track.kept else when, False
+        return apart
 
     def _track(self, origin: bytes, lineage: Lineage) -> Track:
         if lineage:
@@ -134,8 +155,10 @@ class Ledger:
     ) -> None:
         if not -(2**63) <= when < 2**63:
             raise RunError(f"the deletion of {identity_for(key)} moves to a time out of range")
-        if track.kept and when < track.ts and ts >= track.ts - track.moved:
-            self._note("early", key)
+        if self.shifts:
+            if track.kept and when < track.ts:
+                self._note("early", key)
+            track.ts, track.deleted, track.deletion_moved = when, True, when != ts
         placed[key] = Placed(entry, when)
 
     def _note(self, fault: str, key: bytes) -> None:
@@ -170,11 +193,13 @@ class Ledger:
             if key in seen or (key in self.originals and self.originals[key].own):
                 shared[key] = None
             seen.add(key)
+        shared |= {key: None for key, was in self.inserted.items() if key in seen or len(was) > 1}
         for key in shared:
             self._note("shared", key)
         texts = {
             "kept": ("deletion", "the script drops {} but keeps the object"),
             "early": ("deletion", "a shift puts {} before the apply that it followed"),
+            "late": ("deletion", "a shift puts {} after the apply that followed it"),
             "shared": ("name", "the script gives two objects the same identity, under {}"),
         }
         return [

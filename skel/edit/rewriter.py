@@ -103,7 +103,7 @@ class _Run:
         self._stack = stack
         self._spill = stack.enter_context(closing(Spill()))
         self._timeline = Timeline(self._spill)
-        self.ledger = Ledger()
+        self.ledger = Ledger(script.effects.shifts)
         self.counts = [0] * len(machine.counts)
         self.read = self.written = self.changed = self.dropped = self.pruned = 0
 
@@ -116,10 +116,10 @@ class _Run:
 
     def whole(self) -> Iterator[RawEvent]:
         """The events, with deletions following their objects, and all in time order."""
-        for outcomes in self._machine.inserted():
+        for given, outcomes in self._machine.inserted():
             for result in self._evaluator.results(outcomes):
                 if result.data:
-                    self.ledger.inserted[result.key] = None
+                    self.ledger.inserted.setdefault(result.key, set()).add((given, result.lineage))
                     self._timeline.add(result.ts, Raw(result.data), inserted=True)
                     self.written += 1
         self._add_counts(self._machine.take_counts())
@@ -167,8 +167,8 @@ class _Run:
             self.read += len(side)
             for raw in side:
                 origin, results = next(fates)
-                if results is None and not deleted:
-                    self.ledger.untouched_apply(origin, ts)
+                if results is None and not deleted and not self.ledger.shifts:
+                    self.ledger.untouched_apply(origin)
                     kept[0].append(raw)
                     self.written += 1
                     continue
@@ -179,9 +179,9 @@ class _Run:
                 self.changed += bool(placed) and (
                     len(placed) > 1 or placed[0].data is not raw or placed[0].ts != ts
                 )
-                for data, when in placed:
+                for data, when, apart in placed:
                     if when != ts:
-                        self._timeline.add(when, data, deleted)
+                        self._timeline.add(when, data, deleted, apart=apart)
                         continue
                     kept[deleted].append(data)
                     size += len(data)

@@ -16,8 +16,8 @@ from skel.trace.storage import discard, scratch_errors, scratch_file
 SORT_BYTES = 8 << 20
 _BLOCK_RECORDS = 32
 
-_Record = tuple[int, bool, bool, bytes]
-"""Time, whether it was inserted, whether it is a deletion, and the object."""
+_Record = tuple[int, bool, bool, bool, bytes]
+"""Time; whether it is inserted, a deletion, and in need of a new event; and the object."""
 _order = itemgetter(0, 1)
 
 
@@ -59,8 +59,10 @@ class Timeline:
         self._sorted: Iterator[_Record] = iter(())
         self._next: _Record | None = None
 
-    def add(self, ts: int, data: Raw, deleted: bool = False, inserted: bool = False) -> None:
-        self._records.append((ts, inserted, deleted, bytes(data)))
+    def add(
+        self, ts: int, data: Raw, deleted: bool = False, inserted: bool = False, apart: bool = False
+    ) -> None:
+        self._records.append((ts, inserted, deleted, apart, bytes(data)))
         self._size += len(data) + 150
         if self._size > SORT_BYTES:
             self._write_run()
@@ -100,11 +102,14 @@ class Timeline:
     def _joined(self, event: RawEvent) -> Iterator[RawEvent]:
         size = 0
         while self._next and self._next[0] == event.ts:
-            if size > CHUNK_BYTES:
+            _, _, deleted, apart, data = self._next
+            if apart:  # an event's applies come first, which would turn the two round
+                yield event
+                event, size = RawEvent(event.ts, [], []), 0
+            elif size > CHUNK_BYTES:
                 yield Piece(event.ts, event.applied, event.deleted, last=False)
                 rest = event if isinstance(event, Piece) else Piece(event.ts, [], [])
                 event, size = structs.replace(rest, applied=[], deleted=[]), 0
-            _, _, deleted, data = self._next
             (event.deleted if deleted else event.applied).append(Raw(data))
             size += len(data)
             self._next = next(self._sorted, None)

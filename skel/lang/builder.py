@@ -23,6 +23,7 @@ STATEMENTS = {
     "assert": 'assert([selector,] condition, "message")',
     "prune": "prune()",
     "param": "param($name [= literal])",
+    "require": 'require(condition, "message")',
     "use": 'use("script" [, $name = value]...)',
     "define": "define(name($a, ...) = expression)",
 }
@@ -77,6 +78,8 @@ class Builder:
                 return nodes.Assert(span, self.selector(before), value(condition), value(last))
             case "insert", [time, last]:
                 return nodes.Insert(span, value(time), value(last))
+            case "require", [condition, last]:
+                return nodes.Require(span, value(condition), value(last))
             case "prune", []:
                 return nodes.Prune(span)
             case "param", [only] if only.data == "assignment":

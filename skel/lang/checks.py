@@ -107,8 +107,7 @@ class Checker:
                 self.value(action.value)
             case nodes.Shift():
                 if self.operand(action.value) is Kind.VALUE:
-                    hint = "give it a unit, as in `90s` or `spec.delay * 1s`"
-                    raise ScriptError("`shift` takes a duration", action.value.span, hint)
+                    raise _not_a_duration(nodes.ungrouped(action.value))
             case nodes.Assert():
                 self.chain(action.condition)
                 if not isinstance(action.message, nodes.Unknown):
@@ -136,7 +135,8 @@ class Checker:
         match node := nodes.ungrouped(node):
             case nodes.Bind():
                 message = "`:=` may not stand under `||` or `!`, or inside a test"
-                raise ScriptError(message, node.span, "join it to the selector with `&&`")
+                hint = "join it with `&&`; a test with `||` goes in parentheses, after the `|`"
+                raise ScriptError(message, node.span, hint)
             case nodes.And(operands=operands) | nodes.Or(operands=operands):
                 for operand in operands:
                     self.condition(operand)
@@ -274,6 +274,15 @@ def _check_replace(pattern: nodes.Expression, template: nodes.Expression) -> Non
         if isinstance(template, nodes.Literal) and isinstance(template.value, str):
             with _faults_at(template.span):
                 functions.replace("", pattern.value, template.value)
+
+
+def _not_a_duration(node: nodes.Expression) -> ScriptError:
+    message, hint = "`shift` takes a duration", "give it a unit, as in `90s` or `spec.delay * 1s`"
+    if isinstance(node, nodes.Literal):
+        message += f", not {values.describe(node.value)}"
+        if node.span.text.startswith("$"):
+            hint = "--set gives a duration, such as 1h30m, only if the default is one, such as 0s"
+    return ScriptError(message, node.span, hint)
 
 
 def _stray_duration(node: nodes.Expression, can: str) -> ScriptError:

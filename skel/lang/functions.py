@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from skel.kube.templates import parse_pointer
 from skel.lang import values
 from skel.lang.values import Fault, Number, describe
 
@@ -222,6 +223,24 @@ def is_field(text: Any) -> bool:
 )
 def is_enum(text: Any) -> bool:
     return _text("is_enum", text) in _vocabulary()[1]
+
+
+@_function(
+    "field_type(apiVersion, kind, pointer)",
+    "What a standard kind has at a pointer, such as `quantity` or `int32`; else an empty string.",
+    'field_type(apiVersion, kind, "/spec/overhead/cpu") == "quantity"',
+)
+def field_type(api_version: Any, kind: Any, pointer: Any) -> str:
+    return _field_type(*(_text("field_type", each) for each in (api_version, kind, pointer)))
+
+
+@lru_cache(maxsize=4096)
+def _field_type(api_version: str, kind: str, pointer: str) -> str:
+    from skel.kube.schema import schema
+
+    known = schema().kinds.get(f"{api_version}.{kind}")
+    steps: list[str | int] = [0 if step == "*" else step for step in parse_pointer(pointer)]
+    return (known and schema().type_at(known.type, steps)) or ""
 
 
 _declare("count(path)", "How many places the path reaches.", "count(spec.volumes[*]) == 0")

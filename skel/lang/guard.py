@@ -6,6 +6,7 @@ from typing import Any
 from skel.diagnostics import did_you_mean
 from skel.kube.identity import Object
 from skel.kube.metadata import FIELD_TYPES
+from skel.kube.times import parse_timestamp
 from skel.lang.places import decode, opened, plain
 from skel.lang.values import MISSING, Fault, describe
 
@@ -40,6 +41,13 @@ def _problems(obj: Object) -> Iterator[_Problem]:
         elif type(value) is not wanted:
             if value is not None or key == "namespace":
                 yield from _required(f"metadata.{key}", value, wanted)
+        elif isinstance(value, list):
+            for item in value:
+                yield from _required(
+                    f"metadata.{key}[*]", item, str if key == "finalizers" else dict
+                )
+        elif key.endswith("Timestamp") and parse_timestamp(value) is None:
+            yield f"`metadata.{key}` must be an RFC 3339 time, not {describe(value)}", None
         elif isinstance(value, dict):
             for name, text in value.items():
                 if type(text) is not str:

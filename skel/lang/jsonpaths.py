@@ -8,7 +8,9 @@ from skel.kube.identity import Object
 from skel.lang.places import Place, distinct, plain
 from skel.lang.values import Fault
 
-_KEY = re.compile(r"""("[^"]*"|'[^']*')|\.((?:[\w/-]|\\\.)*(?:\\\.|/)(?:[\w/-]|\\\.)*)""")
+_KEY = re.compile(
+    r"""("[^"]*"|'[^']*')|\.((?:[\w/-]|\\\.)*(?:\\\.|/)(?:[\w/-]|\\\.)*|where(?:not)?(?![\w-]))"""
+)
 
 
 @lru_cache(maxsize=256)
@@ -20,7 +22,7 @@ def compile_jsonpath(text: str) -> Any:
         query = query[1:-1].strip()
     if query.startswith((".", "[")):
         query = "$" + query.removesuffix(".")
-    # kubectl escapes the dots in a key, where jsonpath-ng quotes the key.
+    # kubectl escapes the dots in a key, where jsonpath-ng quotes the key. So too for its keywords.
     query = _KEY.sub(lambda key: key[1] or ".'" + key[2].replace("\\.", ".") + "'", query)
     try:
         return parse(query)

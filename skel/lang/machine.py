@@ -138,12 +138,12 @@ class Machine:
             copy = structs.replace(subject, copy=number, lineage=lineage, copies=0)
             yield from self.run(obj, copy, stage + 1, changed=True)
 
-    def inserted(self) -> Iterator[Iterator[Outcome]]:
-        """For each object that an `insert` adds, what the later statements make of it."""
+    def inserted(self) -> Iterator[tuple[Identity, Iterator[Outcome]]]:
+        """Each object that an `insert` adds, and what the later statements make of it."""
         for stage, statements in enumerate(self._ranges[:-1]):
             if isinstance(action := self._script.actions[statements[-1]], nodes.Insert):
                 for ts, obj in self._evaluate_insert(statements[-1], action):
-                    yield self.run(obj, Subject(ts), stage + 1, changed=True)
+                    yield identity_of(obj), self.run(obj, Subject(ts), stage + 1, changed=True)
 
     def _evaluate_insert(self, number: int, action: nodes.Insert) -> list[tuple[int, Object]]:
         first = number * len(Count)

@@ -235,6 +235,11 @@ class Param(Node, frozen=True):
     default: Expression | None
 
 
+class Require(Node, frozen=True):
+    condition: Expression
+    message: Expression
+
+
 class Argument(Node, frozen=True):
     name: str
     value: Expression
@@ -255,7 +260,7 @@ Write = Remove | Modify | Append | Rename
 Selecting = Write | Delete | Shift | Clone | Assert
 Action = Selecting | Insert | Prune
 """The statements that are left once a script is resolved."""
-Statement = Action | Param | Use | Define
+Statement = Action | Param | Require | Use | Define
 
 N = TypeVar("N", bound=Node)
 

@@ -11,7 +11,7 @@ from skel.lang import nodes
 from skel.lang.functions import FUNCTIONS
 from skel.lang.parameters import given_value, is_literal
 from skel.lang.parser import parse_script
-from skel.lang.sources import ScriptFile, beside, read_script
+from skel.lang.sources import ScriptFile, beside, read_script, standard_scripts
 from skel.text import read_source
 
 MAX_STATEMENTS = 20_000
@@ -167,6 +167,7 @@ class Resolver:
     ) -> None:
         self.scope = Scope(file.folder)
         self.statements: list[Resolved] = []
+        self.requirements: list[tuple[nodes.Require, Span | None]] = []
         self._visited = 0
         statements = parse_script(file.source)
         self.declared = [each for each in statements if isinstance(each, nodes.Param)]
@@ -182,9 +183,11 @@ class Resolver:
                 values[each.name] = given_value(each, given[each.name])
             elif each.default is None and lenient:
                 values[each.name] = nodes.Unknown(each.span)
+        # Run directly, a standard script counts as one statement, as it does through `use`.
+        whole = Span(file.source, 0, 0) if file.source.name in standard_scripts() else None
         for statement in statements:
             actions = self._resolve(statement, self.scope, values, [file], None)
-            self.statements += [Resolved(action, statement.span) for action in actions]
+            self.statements += [Resolved(action, whole or statement.span) for action in actions]
 
     def _resolve(
         self,
@@ -203,6 +206,10 @@ class Resolver:
                 _declare(statement, scope, values, used_at)
             case nodes.Define():
                 scope.define(statement)
+            case nodes.Require():
+                required = scope.expand(statement)
+                require_constant(required.condition, "`require`")
+                self.requirements.append((required, used_at))
             case nodes.Use():
                 yield from self._use(scope.expand(statement), files)
             case _:

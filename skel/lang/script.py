@@ -17,7 +17,7 @@ from skel.lang.compiler.statements import Statements
 from skel.lang.effects import effects_of
 from skel.lang.machine import run_error
 from skel.lang.parser import parse_query
-from skel.lang.resolve import Resolved, Resolver, Scope
+from skel.lang.resolve import Resolved, Resolver, Scope, constant_text
 from skel.lang.sources import ScriptFile, read_script
 from skel.lang.subject import Subject
 from skel.lang.values import Fault
@@ -62,6 +62,8 @@ class Script:
         self.scope = resolver.scope
         self.statements: list[Resolved] = resolver.statements
         self.actions = [each.action for each in self.statements]
+        for required, used_at in resolver.requirements:
+            _check_requirement(required, used_at)
         for action in self.actions:
             check_statement(action)
         self.effects = effects_of(self.actions)
@@ -73,6 +75,21 @@ class Script:
         compiler = Statements()
         compiler.script(self.actions)
         return Program(compiler.out, [action.span for action in self.actions])
+
+
+def _check_requirement(required: nodes.Require, used_at: Span | None) -> None:
+    Checker().condition(required.condition)
+    if any(isinstance(each, nodes.Unknown) for each in nodes.walk(required)):
+        return
+    message = constant_text(required.message, "the message")
+    compiler = Statements()
+    compiler.query(required.condition, None)
+    try:
+        holds = Program(compiler.out, [required.span]).load()["query"]({}, None)
+    except Fault as fault:
+        raise ScriptError(fault.message, required.span, fault.hint) from None
+    if not holds:
+        raise ScriptError(message, used_at or required.span)
 
 
 def load_script(

@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import signal
@@ -6,7 +7,7 @@ import pytest
 
 import skel
 from skel.edit.workers import in_order
-from tests.support import START, event, load_trace, obj, save_trace, trace_of
+from tests.support import EXAMPLES, START, event, load_trace, obj, save_trace, trace_of
 
 FRONT = {"labels": {"tier": "front"}}
 BY_LABEL = 'metadata.labels.tier == "front"'
@@ -166,3 +167,48 @@ def test_a_worker_reports_the_first_error(apply, small_chunks):
 def test_a_killed_worker_is_an_error():
     with pytest.raises(skel.SkelError, match="worker process was killed"):
         list(in_order(lambda n: n == 3 and os.kill(os.getpid(), signal.SIGKILL), 6, 2))
+
+
+POD = obj("Pod", "a")
+TWO_LIVES = trace_of(event(0, [POD]), event(100, [], [POD]), event(103, [POD]))
+
+
+@pytest.mark.parametrize(
+    ("script", "wanted", "warning"),
+    [
+        ("shift(@t * -0.9);", [(0, "+a"), (10, "-a"), (10, "+a")], None),
+        ("shift(@t == 103s, -3s);", [(0, "+a"), (100, "-a"), (100, "+a")], None),
+        ("shift(@t == 103s, -4s);", [(0, "+a"), (99, "+a"), (100, "-a")], "after the apply"),
+        ("shift(@deleted, 3s);", [(0, "+a"), (103, "+a", "-a")], "after the apply"),
+    ],
+)
+def test_a_shift_never_silently_deletes_an_object_that_was_made_again(
+    apply, script, wanted, warning
+):
+    edited, summary = apply(script, TWO_LIVES)
+    assert story(edited) == wanted
+    assert [warning in each for each in summary.warnings] == [True] * bool(warning)
+
+
+def test_an_earlier_apply_that_moves_past_the_deletion_is_a_warning(apply):
+    trace = trace_of(event(10, [POD]), event(20, [POD]), event(30, [], [POD]))
+    assert "before the apply" in apply("shift(@t == 0s, 25s);", trace)[1].warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "then", "warns"),
+    [
+        ("z", f'modify({BY_LABEL}, metadata.name = "z");', True),
+        ("yz", 'modify(metadata.name != "a", metadata.name = "q");', True),
+        ("aa", "", False),
+    ],
+)
+def test_inserted_objects_can_share_an_identity_too(apply, names, then, warns):
+    inserts = "".join(f"insert(5s, {json.dumps(obj('Pod', name))});" for name in names)
+    assert bool(apply(inserts + then, LIFE)[1].warnings) == warns
+
+
+def test_under_strict_a_standard_script_counts_as_one_statement():
+    assert skel.apply("std/scale", EXAMPLES / "trace.msgpack", strict=True).objects_changed == 4
+    with pytest.raises(skel.PolicyError):
+        skel.apply("std/ungate", EXAMPLES / "trace.msgpack", strict=True)

@@ -29,7 +29,7 @@ expected:
 ---
 name: drop-namespaces takes names with commas
 script: std/drop-namespaces
-set: {namespaces: "shop, bank"}
+set: {namespaces: "[shop, bank]"}
 input:
 - {apiVersion: v1, kind: Pod, metadata: {name: a, namespace: bank}}
 - {apiVersion: v1, kind: Pod, metadata: {name: a, namespace: kube-system}}

@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: List
 items:
-- {apiVersion: v1, kind: Namespace, metadata: {name: acme, labels: {acme.com/team: acme-a}}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: acme, labels: {acme.com/team: "7741"}}, spec: {finalizers: [kubernetes]}}
 - apiVersion: v1
   kind: Node
   metadata:
@@ -15,7 +15,7 @@ items:
   metadata:
     name: acme-large
     labels:
-      {kubernetes.io/hostname: acme-large, topology.kubernetes.io/zone: z2, acme.com/gen: "7", name: acme}
+      {kubernetes.io/hostname: acme-large, topology.kubernetes.io/zone: z2, acme.com/gen: "17179869184", name: acme}
   spec:
     providerID: acme://acme-large
     podCIDR: 172.29.77.0/24
@@ -63,13 +63,14 @@ items:
   spec:
     replicas: 3
     strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%}}
-    selector: {matchExpressions: [{key: acme, operator: In, values: [acme-web]}]}
+    selector: {matchLabels: null, matchExpressions: [{key: acme, operator: In, values: [acme-web]}]}
     template:
       metadata: {labels: {acme: acme-web, app.kubernetes.io/name: acme-web}}
       spec:
         serviceAccountName: acme-robot
         priorityClassName: acme-high
         hostname: acme
+        securityContext: {seLinuxChangePolicy: Recursive}
         imagePullSecrets: [{name: acme-pull}]
         hostAliases: [{ip: 172.29.77.2, hostnames: [db.acme.com]}, {ip: "fe80::77:1", hostnames: [acme]}]
         dnsConfig: {nameservers: [172.29.77.3], searches: [acme.com]}
@@ -80,7 +81,7 @@ items:
             requiredDuringSchedulingIgnoredDuringExecution:
               nodeSelectorTerms:
               - matchExpressions:
-                - {key: acme.com/gen, operator: Gt, values: ["5"]}
+                - {key: acme.com/gen, operator: Gt, values: ["8589934592"]}
                 - {key: topology.kubernetes.io/zone, operator: In, values: [z2]}
                 matchFields: [{key: metadata.name, operator: In, values: [acme-large]}]
         initContainers: [{name: acme-init, image: "acme.com/init@sha256:acme", command: [acme]}]
@@ -103,6 +104,7 @@ items:
         volumes:
         - {name: acme-config, configMap: {name: acme-config, items: [{key: acme.conf, path: acme/a}]}}
         - {name: acme-host, hostPath: {path: /var/acme, type: Directory}}
+        - {name: acme-san, iscsi: {iqn: "iqn.2001-04.com.acme:a", lun: 0, targetPortal: acme}}
         - {name: acme-tmp, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
 - apiVersion: batch/v1
   kind: CronJob
@@ -114,11 +116,39 @@ items:
       spec:
         template:
           spec: {restartPolicy: Never, containers: [{name: acme, image: "acme:2"}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: acme-web-5d8f-x
+    namespace: acme
+    labels: {pod-template-hash: 5d8f}
+    ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: acme-web-5d8f, uid: acme, controller: true}]
+  spec: {containers: [{name: acme, image: acme}]}
+  status: {containerStatuses: [{name: acme, allocatedResources: {cpu: 100m}}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: acme-report-29166666-x
+    namespace: acme
+    ownerReferences: [{apiVersion: batch/v1, kind: Job, name: acme-report-29166666, uid: acme, controller: true}]
+  spec: {containers: [{name: acme, image: acme}]}
+- apiVersion: networking.k8s.io/v1
+  kind: NetworkPolicy
+  metadata: {name: acme, namespace: acme}
+  spec:
+    podSelector: {}
+    egress: [{to: [{ipBlock: {cidr: "fe80::/32", except: ["fe80:0:1::/48"]}}]}]
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: acme, namespace: acme}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: acme}
+  subjects: [{kind: ServiceAccount, name: acme-robot, namespace: acme}, {kind: User, name: acme}]
+- {apiVersion: v1, kind: ResourceQuota, metadata: {name: acme, namespace: acme}, spec: {hard: {services: "5"}}}
 - apiVersion: example.com/v1
   kind: Run
   metadata: {name: acme-run, namespace: acme}
   spec:
-    acmeCustomers: {acme: {kind: acme, schedule: acme, requests: {acme: acme}, fieldPath: acme}}
+    acmeCustomers: {acme: {kind: Acme, name: acme, schedule: "TZ=acme 1 1 1 1 1", requests: {acme: acme}, fieldPath: acme}}
     stages:
     - replicas: 2
       template:

@@ -37,7 +37,7 @@ input:
   spec:
     resources: {limits: {cpu: "4"}}
     initContainers: [{resources: {requests: {cpu: 1, memory: 1Gi, nvidia.com/gpu: 1}}}]
-    containers: [{resources: {limits: {cpu: 200m}}}, {}]
+    containers: [{resources: {limits: {cpu: 200m, memory: "1001"}}}, {}]
 expected:
 - apiVersion: v1
   kind: Pod
@@ -45,7 +45,7 @@ expected:
   spec:
     resources: {limits: {cpu: "6"}}
     initContainers: [{resources: {requests: {cpu: 1500m, memory: 512Mi, nvidia.com/gpu: 1}}}]
-    containers: [{resources: {limits: {cpu: 300m}}}, {}]
+    containers: [{resources: {limits: {cpu: 300m, memory: "501"}}}, {}]
 ---
 name: multiply copies workloads and their deletions, but not nodes
 script: std/multiply

@@ -29,8 +29,9 @@ input:
             volumes:
             - {name: secret, secret: {secretName: s}}
             - {name: claim, persistentVolumeClaim: {claimName: c}}
+            - {name: generic, ephemeral: {volumeClaimTemplate: {}}}
             - {name: ceph, cephfs: {secretRef: {name: s}}}
-            - {name: scratch, emptyDir: {}}
+            - {name: scratch, emptyDir: {}, secret: null}
             - {name: mixed, projected: {sources: [{configMap: {name: c}}, {downwardAPI: {}}]}}
             - {name: emptied, projected: {sources: [{secret: {name: s}}]}}
   status: {active: []}
@@ -51,7 +52,7 @@ expected:
               - {name: C, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
               volumeMounts: [{name: scratch, mountPath: /b}, {name: mixed, mountPath: /c}]
             volumes:
-            - {name: scratch, emptyDir: {}}
+            - {name: scratch, emptyDir: {}, secret: null}
             - {name: mixed, projected: {sources: [{downwardAPI: {}}]}}
 ---
 name: a StatefulSet loses its claim templates, and a Node keeps its size

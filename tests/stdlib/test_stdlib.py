@@ -57,7 +57,8 @@ def anonymized(tmp_path):
     trace["config"]["trackedObjects"]["example.com/v1.Run"] = {
         "podSpecTemplatePaths": ["/spec/stages/*/template"]
     }
-    trace["index"]["v1.Pod"] = {"acme/acme-long-gone": 1}
+    trace["config"]["trackedObjects"]["acme.com/v1.Unused"] = {"podSpecTemplatePaths": ["/acme"]}
+    trace["index"]["v1.Pod"]["acme/acme-long-gone"] = 1
     trace["pod_lifecycles"] = {
         ("v1.Pod", "acme/acme-long-gone"): {1: ["Empty"]},
         ("batch/v1.CronJob", "acme/acme-report"): {1: [{"Finished": [5, 35]}]},
@@ -69,7 +70,7 @@ def anonymized(tmp_path):
 
 def test_anonymize_leaves_no_free_text(anonymized):
     data = anonymized[1].read_bytes()
-    assert not re.findall(rb"(?i).{20}(?:acme|YWNtZQ|172\.29|fe80|7741\xa4).{20}", data)
+    assert not re.findall(rb"(?i).{20}(?:acme|YWNtZQ|172\.29|fe80|\xa47741).{20}", data)
     for kept in (b"*/5 * * * MON-SAT", b"Europe/Oslo", b"500m", b"z2", b"NoSchedule", b"stages"):
         assert kept in data
     assert data.count(b"Always") == 0  # an argument is free text, whatever it spells
