@@ -74,6 +74,18 @@ def open_traces(*locations: str) -> Iterator[list["Trace"]]:
         yield traces
 
 
+def time_in(trace: "Trace", text: str | None, flag: str) -> int | None:
+    """The Unix time that an option gives, if it was given."""
+    from skel.kube.times import EARLIEST_REAL_TIME, parse_time
+
+    if text is None:
+        return None
+    ts = parse_time(text, trace.start, flag)
+    if text.isdigit() and ts < EARLIEST_REAL_TIME <= (trace.start or 0):
+        warn(f"{flag} {text} is a Unix time before the trace; for a duration, write {text}s")
+    return ts
+
+
 def report_written(
     what: str, output: str, warnings: Sequence[str] = (), change: "Change | None" = None
 ) -> None:

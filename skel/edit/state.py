@@ -1,9 +1,7 @@
 """What is alive at a time: every object that was applied and not deleted since."""
 
-from collections.abc import Iterator
-
-from skel.edit.mentions import Mention, mentions, read_object
-from skel.kube.identity import Identity, Object
+from skel.edit.mentions import Mention, mentions
+from skel.kube.identity import Identity
 from skel.trace.reader import Trace
 
 
@@ -19,8 +17,3 @@ def alive_at(trace: Trace, ts: int | None = None) -> dict[Identity, Mention]:
         else:
             alive[identity] = mention
     return alive
-
-
-def objects_at(trace: Trace, ts: int | None = None) -> Iterator[Object]:
-    """The objects that `alive_at` finds, one at a time."""
-    return (read_object(trace, mention) for mention in alive_at(trace, ts).values())

@@ -9,26 +9,13 @@ from skel.diagnostics import InputError
 from skel.interop import fleet, simulator, watch
 from skel.interop.spool import SpooledList, open_spool
 from skel.interop.texts import Place, already_a_trace, items_of, read_documents
-from skel.interop.timeline import Stored, Timeline
+from skel.interop.timeline import Timeline
 from skel.kube.fields import text_at
-from skel.kube.identity import Identity, Object
 from skel.text import reason
 from skel.trace.storage import Location, local_path
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _DEEPEST_LIST = 16
-
-
-def read_objects(locations: Iterable[Location]) -> list[Object]:
-    """The objects that exist once all that the files describe has happened, with their status."""
-    with read_timeline(locations) as timeline:
-        alive: dict[Identity, Stored] = {}
-        for _, deleted, stored in timeline.in_order():
-            if stored and deleted:
-                alive.pop(timeline.identity(stored), None)
-            elif stored:
-                alive[timeline.identity(stored)] = stored
-        return [timeline.load(stored) for stored in alive.values()]
 
 
 @contextmanager

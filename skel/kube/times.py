@@ -6,6 +6,9 @@ from datetime import UTC, datetime, timedelta
 from skel.diagnostics import UsageError
 from skel.kube.durations import parse_duration
 
+EARLIEST_REAL_TIME = 100_000_000
+"""A smaller Unix time, in the early 1970s, is likely a duration that lacks its unit."""
+
 _RFC_3339 = re.compile(
     r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d)?)(?:\.\d+)? ?(Z|UTC|[-+]\d\d:?\d\d)", re.I | re.A
 )

@@ -104,8 +104,12 @@ def check_config(config: object) -> Iterator[Problem]:
             continue
         faults = list(_check_settings(settings or {}, at))
         yield from faults
-        if not malformed and not any(each.path[-1] not in _FLAGS for each in faults):
-            yield from _check_paths(normal_gvk(gvk), settings or {}, at)
+        keys = {each.path[-1] for each in faults}.difference(_FLAGS)
+        if not malformed and keys.isdisjoint((PATHS, OLD_PATH)):
+            for problem in _check_paths(normal_gvk(gvk), settings or {}, at):
+                # An unknown key is likely to be the misspelt name of the paths that are lacking.
+                if not (keys and lacks_paths(problem)):
+                    yield problem
 
 
 def _unknown_keys(given: dict[Any, Any], known: tuple[str, ...], at: Location) -> Iterator[Problem]:

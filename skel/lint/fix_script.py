@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 
 from skel.diagnostics import Source, UsageError, counted
 from skel.kube.problem import path_text
@@ -51,19 +52,19 @@ def spelt(path: Location) -> str | None:
     return None
 
 
-def for_template(seen: Seen, path: Location, statements: Iterable[str]) -> tuple[str, ...]:
+def for_template(seen: Seen, path: Location, statements: tuple[str, ...]) -> tuple[str, ...]:
     """Spells `PODSPEC` and `CONTAINERS` so that they reach only the template that holds `path`."""
-    spec, containers = "@podspec", "@containers"
+    spec = None
     if seen.gvk not in STANDARD_TEMPLATES:
         template = max((at for at, _ in seen.templates if path[: len(at)] == at), key=len)
-        if exact := spelt((*template, "spec")):
-            spec, containers = exact, f"{exact}.*[*]"
-    return tuple(
-        re.sub(
-            "PODSPEC|CONTAINERS", lambda word: spec if word[0] == "PODSPEC" else containers, each
-        )
-        for each in statements
-    )
+        spec = spelt((*template, "spec"))
+    return _filled_in(statements, spec)
+
+
+@lru_cache(maxsize=1024)  # so that a million findings share a few texts
+def _filled_in(statements: tuple[str, ...], spec: str | None) -> tuple[str, ...]:
+    words = {"PODSPEC": spec or "@podspec", "CONTAINERS": f"{spec}.*[*]" if spec else "@containers"}
+    return tuple(re.sub("|".join(words), lambda word: words[word[0]], each) for each in statements)
 
 
 def literally(text: str) -> str:

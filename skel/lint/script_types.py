@@ -1,6 +1,7 @@
 """Works out which kinds a statement can select, and what its paths reach in the schema."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from skel.kube.schema import POD_SPEC, POD_TEMPLATE, schema
@@ -58,6 +59,15 @@ def pinned(selector: nodes.Expression | None, key: str) -> set[str] | None:
     if node and (found := literals_of(node)) and keys_of(found[0]) == (key,):
         return {str(literal.value) for literal in found[1]}
     return None
+
+
+def misspelt_kind(kind: str) -> str | None:
+    """The standard kind that this is a slip for. Custom kinds may come close, so it is strict."""
+    names = {each.lower(): each for each in (gvk.rpartition(".")[2] for gvk in schema().kinds)}
+    word = kind.lower()[:100]
+    word = word.removesuffix("s") if word.removesuffix("s") in names else word
+    close = get_close_matches(word, names, 1, 0.89)
+    return names[close[0]] if close else None
 
 
 class Typing:

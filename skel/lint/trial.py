@@ -71,7 +71,8 @@ class Runner:
                         except UNREADABLE as error:
                             raise self._trace.unreadable(batch, raw, error) from None
                         yield step
-        yield _step(None, None, None, (each for run in self._machine.inserted() for each in run))
+        inserted = (each for _, run in self._machine.inserted() for each in run)
+        yield _step(None, None, None, inserted)
 
 
 def _step(event: int | None, ts: int | None, raw: Any, outcomes: Iterator[Outcome]) -> Step:

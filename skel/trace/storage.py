@@ -41,7 +41,7 @@ def is_among(output: Location, inputs: Iterable[Location]) -> bool:
     """Whether writing `output` would replace one of the inputs, however either is spelt."""
     path = local_path(output)
     if path is None:
-        return output != "-" and os.fspath(output) in map(os.fspath, inputs)
+        return output != "-" and output in inputs
     for each in inputs if os.path.isfile(path) else ():
         with suppress(OSError, ValueError):
             read = os.stat(0 if each == "-" else local_path(each) or "")

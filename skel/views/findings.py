@@ -42,11 +42,13 @@ def summary(report: Report, offer_all: bool = False) -> str:
         lines[0] = f"Fixed {counted(report.fixed, 'finding')}. {lines[0]}"
     fixable = [finding.safe for finding in report.findings if finding.fix]
     safe, unsafe = fixable.count(True), fixable.count(False)
-    ways = [f"--fix mends {safe:,}"] * bool(safe)
-    ways += [f"--unsafe-fixes {'' if safe else 'mends '}{unsafe:,}{' more' * bool(safe)}"] * bool(
-        unsafe
-    )
-    ways += ["--all lists every finding"] * (offer_all and len(report.findings) > _FEW)
+    ways = [f"--fix mends {safe:,}"] if safe else []
+    if unsafe:
+        ways.append(
+            f"--unsafe-fixes {unsafe:,} more" if safe else f"--unsafe-fixes mends {unsafe:,}"
+        )
+    if offer_all and len(report.findings) > _FEW:
+        ways.append("--all lists every finding")
     if ways:
         lines.append(f"{'; '.join(ways)}.")
     return "\n".join(textwrap.wrap(" ".join(lines), _WIDTH, break_on_hyphens=False))

@@ -11,6 +11,7 @@ from skel.trace.history import History
 from tests.support import (
     EXAMPLES,
     SKEL,
+    START,
     event,
     load_trace,
     obj,
@@ -137,3 +138,9 @@ def test_a_failure_or_another_output_makes_no_history(tmp_path):
     run_skel("merge", trace, other, "-o", trace, check=2)
     run_skel("slice", trace, "-o", other, check=0)
     assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+def test_a_time_that_lacks_its_unit_gets_a_warning(tmp_path):
+    trace = save_trace(tmp_path / "t", pods(1))
+    assert "write 60s" in run_skel("slice", trace, "--from", 60, "-o", tmp_path / "o").stderr
+    assert "warning" not in run_skel("snapshot", trace, "--at", START + 60, check=0).stderr

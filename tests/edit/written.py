@@ -1,7 +1,12 @@
-"""The library's writers of a new trace, given a path where they take an open file."""
+"""The library's writers of a new trace, given a path, and ways to see what they made."""
+
+from tempfile import TemporaryFile
 
 from skel.edit import convert, merge, slice
+from skel.edit.mentions import read_object
+from skel.edit.state import alive_at
 from skel.interop import importing
+from skel.trace.reader import Trace
 from skel.trace.writer import trace_output
 
 
@@ -17,3 +22,14 @@ convert_trace = _to_path(convert.convert_trace)
 import_files = _to_path(importing.import_files)
 merge_traces = _to_path(merge.merge_traces)
 slice_trace = _to_path(slice.slice_trace)
+
+
+def objects_at(trace, ts=None):
+    return [read_object(trace, mention) for mention in alive_at(trace, ts).values()]
+
+
+def read_objects(files):
+    """What is alive at the end of the trace that the files import as."""
+    with TemporaryFile() as file:
+        importing.import_files(files, file)
+        return objects_at(Trace(file, "imported"))

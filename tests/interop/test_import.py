@@ -4,11 +4,10 @@ import json
 import pytest
 
 from skel.diagnostics import InputError, UsageError
-from skel.interop.reading import read_objects
 from skel.kube import streams
 from skel.kube.tracer_config import check_config
 from skel.kube.yamlio import dump_yaml
-from tests.edit.written import import_files
+from tests.edit.written import import_files, read_objects
 from tests.support import EXAMPLES, START, event, load_trace, obj, real_data
 
 NOON = "2025-06-15T15:06:40Z"  # START
@@ -202,7 +201,7 @@ def test_a_repeated_object_is_a_later_version(imported):
     assert "Pod shop/a is given more than once" in imported.warnings[1]
 
 
-def test_read_objects_gives_the_final_state_of_a_folder(tmp_path):
+def test_a_folder_stands_for_its_files_in_order(tmp_path):
     node = obj("Node", "n", None, status={"allocatable": {"cpu": "4"}})
     (tmp_path / "a.yaml").write_text(dump_yaml(node))
     (tmp_path / "b.jsonl").write_text((EXAMPLES / "import/recording.jsonl").read_text())

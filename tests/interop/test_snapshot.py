@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from skel.diagnostics import OutputError
-from skel.interop.reading import read_objects
+from tests.edit.written import read_objects
 from tests.interop.test_fleet import snapshot_text
 from tests.support import START, event, obj, save_trace, trace_of
 

@@ -52,3 +52,9 @@ def test_a_fault_is_shown_at_its_line(tmp_path):
 def test_faults(gvk, settings, text):
     (problem,) = check_config({"trackedObjects": {gvk: settings}})
     assert text in f"{describe(problem)}; {problem.hint}"
+
+
+def test_an_unknown_key_does_not_hide_a_wrong_path():
+    settings = {"podSpecTemplatePaths": ["/spec/templat"], "trackLifecycles": True}
+    found = check_config({"trackedObjects": {"batch/v1.Job": settings}})
+    assert [each.path[-1] for each in found] == ["trackLifecycles", "podSpecTemplatePaths"]

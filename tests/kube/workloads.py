@@ -139,6 +139,7 @@ def samples():
     meta = {"labels": {"example.com/team": "red"}, "annotations": {"Example.com/Note": "a b"}}
     rolling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0}}
     selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["web"]}]}
+    controlled = {**workload("ReplicaSet", replicas=2)["spec"], "selector": {"app": "web"}}
     return [
         workload("Pod", pod_spec=rich_spec(), meta=meta),
         workload("Deployment", replicas=2, minReadySeconds=1, strategy=rolling),
@@ -150,5 +151,6 @@ def samples():
         obj("Service", "web", spec={"type": "ClusterIP", "ports": [{"port": 80}]}),
         obj("ConfigMap", "settings", data={"a": "b"}),
         obj("Node", "n1", None, status={"allocatable": {"cpu": "8"}}),
+        obj("ReplicationController", "web", spec=controlled),
         obj("Role", "system:reader", api_version="rbac.authorization.k8s.io/v1"),
     ]

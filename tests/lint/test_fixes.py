@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from skel import check
+from skel import check, fix_script
 from tests.kube.workloads import GONE, changed, small_spec, workload
 from tests.lint import trace_cases as make
 from tests.lint.trace_cases import HUNTER, POD, SECRET, WEB, at_start, from_key, owned, stub, web
@@ -141,6 +141,25 @@ def test_a_claim_template_stands_in_for_a_volume(fixed):
 )
 def test_a_value_is_not_quoted_where_the_string_would_be_wrong_too(fixed, item):
     assert repr(fixed(at_start(item))) == repr(at_start(item))
+
+
+def test_a_replication_controller_is_a_workload(fixed, tmp_path):
+    def controller(pod_spec, **more):
+        template = {"metadata": {"labels": {"app": "web"}}, "spec": pod_spec}
+        return obj("ReplicationController", "web", spec={"template": template, **more})
+
+    needy = small_spec(serviceAccountName="robot", schedulingGates=[{"name": "a"}], nodeName="n")
+    assert fixed(at_start(controller(needy))) == at_start(controller(small_spec()))
+    astray = at_start(controller(small_spec(), selector={"app": "other"}))
+    (found,) = check(save_trace(tmp_path / "rc.mp", astray)).findings
+    assert found.name == "selector_mismatch"
+
+
+def test_a_class_that_is_never_there_needs_one_statement(tmp_path):
+    lost = small_spec(priorityClassName="low")
+    events = [event(n, [web(lost, name=f"web-{n}")]) for n in range(1, 9)]
+    path = save_trace(tmp_path / "t.mp", trace_of(event(0, [make.priority_class(9)]), *events))
+    assert fix_script(check(path).findings).count(";") == 1
 
 
 def test_a_parameter_that_is_also_a_number_gets_no_unit(tmp_path):

@@ -216,6 +216,12 @@ def trace(tmp_path):
     return save_trace(tmp_path / "t.mp", whole)
 
 
+def test_against_runs_the_later_statements_on_an_inserted_object(trace):
+    added = '{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}'
+    text = f'insert(0s, {added});\nmodify(kind == "Secret", type = "Opaque");'
+    assert findings_of(text, against=trace) == []
+
+
 def test_against_finds_the_statements_that_select_nothing(trace):
     text = 'remove(kind == "Job", status);\nmodify(kind == "Deployment", kind = "Job");\n'
     text += 'remove(kind == "Job", status);\nassert(false, "is no concern here");'
@@ -256,10 +262,11 @@ def test_editing_a_custom_template_that_has_lifecycles(trace, text, fires):
         ('remove(kind == "Run", spec.queue);', False),
         ('remove(kind == "Job", @podspec.hostname);', False),
         ("remove(@podspec.hostname);", False),
+        ('remove(kind == "Deploymnet", @podspec.hostname);', False),
     ],
 )
 def test_without_a_trace_editing_a_custom_template_is_a_note(text, fires):
-    found = [(each.name, each.severity) for each in findings_of(text)]
+    found = [(each.name, each.severity) for each in findings_of(text, ignore="W0503")]
     assert found == [("custom_template_edited", "note")] * fires
 
 

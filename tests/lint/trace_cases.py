@@ -357,6 +357,8 @@ CASES = {
             for name, value in [
                 ("DB_PASSWORD", HUNTER),
                 ("apiKey", HUNTER),
+                ("API_KEY_PROD", HUNTER),
+                ("AUTH", f"Bearer {HUNTER}{HUNTER}"),
                 ("DSN", f"postgres://app:{HUNTER}@db/shop"),
                 ("CLOUD", "AKIA" + "A7" * 8),
             ]
@@ -369,6 +371,8 @@ CASES = {
                 ("DB_PASSWORD", "$(OTHER)"),
                 ("USE_TOKEN", "true"),
                 ("BYPASS", "cache"),
+                ("SECRET_NAME", "shop-tls"),
+                ("MODE", "Basic internationalization"),
                 ("DSN", "postgres://app:$(PASSWORD)@db:5432/shop"),
             ]
         ],

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skel.cli.trace_arguments import TIME_HELP, TraceArgument, open_traces
+from skel.cli.trace_arguments import TIME_HELP, TraceArgument, open_traces, time_in
 from skel.diagnostics import Source
 
 PANEL = "Look"
@@ -62,7 +62,6 @@ def command(
     from msgspec import structs
 
     from skel.edit import search
-    from skel.kube.times import parse_time
     from skel.views.query import print_matches, write_matches
 
     parts = [Source("<selector>", selector), *(Source("--select", each) for each in selects or ())]
@@ -73,7 +72,7 @@ def command(
     question = structs.replace(question, columns=columns, whole=whole)
     gc.set_threshold(200_000)  # objects come and go by the million, with hardly a cycle
     with open_traces(trace) as (opened,):
-        ts = None if at is None else parse_time(at, opened.start, "--at")
+        ts = time_in(opened, at, "--at")
         scene = search.Scene(opened, opened.start, ts)
         if form in (Format.TABLE, Format.TEXT):
             print_matches(scene, question, limit)

@@ -10,6 +10,7 @@ from skel.cli.trace_arguments import (
     open_traces,
     refuse_terminal,
     report_written,
+    time_in,
 )
 from skel.diagnostics import counted
 
@@ -34,14 +35,13 @@ def command(
     of pods are clipped to the window.
     """
     from skel.edit.slice import slice_trace
-    from skel.kube.times import parse_time
     from skel.trace.history import Cause
     from skel.trace.inplace import new_trace
 
     refuse_terminal(output)
     cause = Cause.of("slice", {"--from": start, "--to": end})
     with new_trace(output, [trace], cause, limit) as new, open_traces(trace) as (opened,):
-        first = None if start is None else parse_time(start, opened.start, "--from")
-        last = None if end is None else parse_time(end, opened.start, "--to")
+        first = time_in(opened, start, "--from")
+        last = time_in(opened, end, "--to")
         objects = slice_trace(opened, new.file, first, last)
     report_written(counted(objects, "object"), output, change=new.change)

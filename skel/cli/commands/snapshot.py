@@ -10,6 +10,7 @@ from skel.cli.trace_arguments import (
     open_traces,
     refuse_overwrite,
     report_written,
+    time_in,
 )
 from skel.diagnostics import UsageError, counted
 
@@ -51,7 +52,6 @@ def command(
 ) -> None:
     """Write the objects that were alive at one time, for other tools."""
     from skel.interop.snapshot import Snapshot
-    from skel.kube.times import parse_time
     from skel.trace.storage import atomic_output
 
     if not _PLACEMENT_NAME.fullmatch(placement):
@@ -59,7 +59,7 @@ def command(
         raise UsageError(f"a placement cannot be named `{placement}`", hint=hint)
     refuse_overwrite([trace], output)
     with open_traces(trace) as (opened,):
-        ts = None if at is None else parse_time(at, opened.start, "--at")
+        ts = time_in(opened, at, "--at")
         snapshot = Snapshot(opened, ts, target.value)
         with atomic_output(output) as file:
             file.writelines(snapshot.content(placement, index))

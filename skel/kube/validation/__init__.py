@@ -69,7 +69,7 @@ def _examine_standard(obj: Typed, gvk: str) -> Examined:
     problems = check_metadata(gvk, obj.metadata)
     if check := WORKLOAD_CHECKS.get(gvk):
         problems += check(obj)
-        at = STANDARD_TEMPLATES[gvk][0]
+        at = STANDARD_TEMPLATES[gvk][0] if gvk in STANDARD_TEMPLATES else ("spec", "template")
         return Examined(obj, ((at, reduce(getattr, at, obj)),), problems)
     problems += _check_amounts(obj, gvk)
     return Examined(obj, (), problems)

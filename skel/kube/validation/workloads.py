@@ -16,6 +16,7 @@ from skel.kube.validation.pods import check_pod_spec
 from skel.kube.validation.resources import check_quantities
 
 _TEMPLATE = ("spec", "template")
+_MISMATCH = "does not match the labels of its own template"
 _TEMPLATE_SPEC = ("spec", "template", "spec")
 _JOB_COUNTS = (
     "activeDeadlineSeconds",
@@ -56,7 +57,7 @@ def _selects_template(spec: Typed, at: Location) -> Iterator[Problem]:
     if not malformed and not label_selector(plain).matches(labels):
         lacking = [f"{k}={v}" for k, v in selector.matchLabels.items() if labels.get(k) != v]
         hint = f"the template lacks {shown(', '.join(lacking))}" if lacking else None
-        yield Problem(at, "does not match the labels of its own template", Fault.SELECTOR, hint)
+        yield Problem(at, _MISMATCH, Fault.SELECTOR, hint)
 
 
 def _long_running(spec: Typed, claims: tuple[str, ...] = ()) -> Iterator[Problem]:
@@ -65,6 +66,10 @@ def _long_running(spec: Typed, claims: tuple[str, ...] = ()) -> Iterator[Problem
         yield Problem(("spec", "selector"), "is required", Fault.SELECTOR)
     else:
         yield from _selects_template(spec, ("spec", "selector"))
+    yield from _restarting_template(spec, claims)
+
+
+def _restarting_template(spec: Typed, claims: tuple[str, ...] = ()) -> Iterator[Problem]:
     yield from check_template(spec.template, _TEMPLATE, claims)
     if (policy := spec.template.spec.restartPolicy) and policy != "Always":
         yield Problem((*_TEMPLATE_SPEC, "restartPolicy"), "must be Always in this kind")
@@ -75,6 +80,16 @@ def _long_running(spec: Typed, claims: tuple[str, ...] = ()) -> Iterator[Problem
 def _replica_set(obj: Typed) -> Iterator[Problem]:
     yield from _long_running(obj.spec)
     yield from _not_negative(obj.spec, ("spec",), "replicas", "minReadySeconds")
+
+
+def _replication_controller(obj: Typed) -> Iterator[Problem]:
+    spec, labels = obj.spec, obj.spec.template.metadata.labels
+    if not (spec.selector or labels):  # the labels are its default
+        yield Problem(("spec", "selector"), "is required", Fault.SELECTOR)
+    elif not spec.selector.items() <= labels.items():
+        yield Problem(("spec", "selector"), _MISMATCH, Fault.SELECTOR)
+    yield from _restarting_template(spec)
+    yield from _not_negative(spec, ("spec",), "replicas", "minReadySeconds")
 
 
 def _deployment(obj: Typed) -> Iterator[Problem]:
@@ -178,4 +193,5 @@ WORKLOAD_CHECKS: dict[str, Callable[[Typed], Iterator[Problem]]] = {
     "batch/v1.CronJob": _cron_job,
     "batch/v1.Job": _job,
     "v1.Pod": _pod,
+    "v1.ReplicationController": _replication_controller,
 }

@@ -6,12 +6,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from skel.kube.times import EARLIEST_REAL_TIME
 from skel.lang import nodes
 from skel.lint.finding import TextFix
 from skel.lint.rule import Remedy
 from skel.lint.script_rule import ScriptRule
-
-_EARLIEST_REAL_TIME = 100_000_000
 
 
 class Check(ScriptRule):
@@ -20,7 +19,7 @@ class Check(ScriptRule):
 
     def check(self) -> None:
         start = self.facts.against.start if self.facts.against else None
-        if start is not None and start < _EARLIEST_REAL_TIME:
+        if start is not None and start < EARLIEST_REAL_TIME:
             return  # a made-up trace that does start there
         defaults = {s.name: s.default for s in self.facts.statements if isinstance(s, nodes.Param)}
         uses = Counter(node.name for node in self.facts.walk() if isinstance(node, nodes.Variable))
@@ -33,7 +32,7 @@ class Check(ScriptRule):
         also_numbers = [defaults.get(name) for name in +uses]  # a unit would break the other uses
         for time in times.values():
             number = time.value if isinstance(time, nodes.Literal) else None
-            if type(number) in (int, float) and abs(number or 0) < _EARLIEST_REAL_TIME:
+            if type(number) in (int, float) and abs(number or 0) < EARLIEST_REAL_TIME:
                 whole = type(number) is int
                 hint = f"for a duration, write `{number}s`" if whole else "a duration needs a unit"
                 fix = (

@@ -12,6 +12,7 @@ from skel.diagnostics import Severity
 from skel.lang import nodes
 from skel.lang.effects import target_from_root, trail_of
 from skel.lint.script_rule import ScriptRule
+from skel.lint.script_types import misspelt_kind
 
 
 class Check(ScriptRule):
@@ -24,7 +25,8 @@ class Check(ScriptRule):
                 self.report_text(span, message, "in SimKube, its pods will lose their run times")
             return
         for statement, typing in () if self.facts.errors else self.facts.typed:
-            if typing.custom and isinstance(statement, nodes.Write) and _in_pod_spec(statement):
+            custom = not all(map(misspelt_kind, typing.custom))
+            if custom and isinstance(statement, nodes.Write) and _in_pod_spec(statement):
                 message = "if this custom kind has lifecycles, SimKube loses them after this edit"
                 hint = "`--against TRACE` shows whether it has"
                 self.report_text(statement.target.span, message, hint, severity=Severity.NOTE)

@@ -5,14 +5,12 @@ that is a misspelling of a standard one, or an earlier statement has already dro
 could select. `--against` finds the statements that select nothing in one particular trace.
 """
 
-from difflib import get_close_matches
-
 from skel.kube.problem import shown
 from skel.kube.schema import in_words, schema
 from skel.lang import nodes
 from skel.lint.contradictions import Reason, contradiction, shape_of
 from skel.lint.script_rule import ScriptRule
-from skel.lint.script_types import Typing, can_hold, keys_of, literals_of
+from skel.lint.script_types import Typing, can_hold, keys_of, literals_of, misspelt_kind
 
 
 class Check(ScriptRule):
@@ -73,11 +71,8 @@ def _impossible_kind(parts: list[nodes.Expression], typing: Typing) -> Reason | 
         if versions := [version for version, _, each in standard if each == kind]:
             why = f"a {kind} has the apiVersion `{versions[-1]}`"
             return Reason(part.span, why)
-        names = {each.lower(): each for _, _, each in standard}
-        word = kind.lower()[:100]
-        word = word.removesuffix("s") if word.removesuffix("s") in names else word
-        if close := get_close_matches(word, names, 1, 0.89):
-            hint = f"did you mean `{names[close[0]]}`?"
+        if meant := misspelt_kind(kind):
+            hint = f"did you mean `{meant}`?"
             return Reason(found[1][0].span, f"no standard kind is called {shown(kind)}", hint)
     return None
 

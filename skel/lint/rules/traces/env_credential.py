@@ -1,8 +1,9 @@
 """An environment variable's value looks like a credential.
 
 Either the value has a well-known form (a private key, a cloud or service token, a JWT, a URL with
-a password), or the variable's name ends in a word such as PASSWORD, TOKEN or SECRET and the value
-is not a path, a switch, a number of a few digits or a placeholder. skel never prints the value.
+a password), or the variable's name ends in a word such as PASSWORD, TOKEN or SECRET (or in that and
+a word such as PROD) and the value is not a path, a switch, a number of a few digits or a
+placeholder. skel never prints the value.
 """
 
 import re
@@ -19,14 +20,15 @@ _SHORTEST_FORM = 12
 _FORMS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY"
     r"|\b(?:A[KS]IA[0-9A-Z]{16}|gh[oprsu]_\w{30}|github_pat_\w{20}|glpat-[-\w]{20}|AIza[-\w]{35}"
-    r"|xox[abprs]-[-\w]{10}|[rs]k_live_\w{16}|sk-[-\w]{32}|eyJ[-\w]{8,4096}\.eyJ[-\w]{8})"
+    r"|xox[abprs]-[-\w]{10}|[rs]k_live_\w{16}|sk-[-\w]{32}|eyJ[-\w]{8,4096}\.eyJ[-\w]{8}"
+    r"|hf_[A-Za-z]{34}|npm_[0-9A-Za-z]{36}|(?:Bearer|Basic) (?=\S{0,64}\d)[-\w.+/=]{16})"
     r"|://[^/:@\s]{0,256}:(?![$<{%*])[^/@\s]{1,256}@"
     r"|(?i:\b(?:password|pwd|accountkey)=)(?![$<{%*])[^;&\s]{4}"
 )
 _NAMES = re.compile(
     r"(?:password|passwd|passphrase|(?<![a-z])pass|_pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|auth|signing|encryption|license|master|account)_?key(?:_base)?)"
-    r"(?:_?\d+)?$"
+    r"(?:_?\d+|_(?:admin|b(?:ase)?64|db|dev|new|old|prod(?:uction)?|root|staging|test|value))?$"
 )
 _HARMLESS = re.compile(
     r"(?i)\A(?:true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
@@ -72,6 +74,8 @@ class Check(TraceRule):
         statements = [f'modify({found}, $env.value = "");']
         if LAST_APPLIED in seen.obj.metadata.annotations:
             statements.insert(0, f"remove({found}, {LAST_APPLIED_PATH});")
-        fix = TraceFix(for_template(seen, at, statements), Scope.KIND, name) if name else None
+        fix = (
+            TraceFix(for_template(seen, at, tuple(statements)), Scope.KIND, name) if name else None
+        )
         message = f"the value of {shown(name.partition('=')[0])} looks like a credential"
         self.report(seen.spot, message, None, (*at, "env", index, "value"), fix)

@@ -12,6 +12,7 @@ from skel.kube.identity import Identity
 from skel.kube.problem import shown
 from skel.kube.templates import Location
 from skel.lint.finding import ALWAYS, During, Scope, TraceFix
+from skel.lint.fix_script import for_template
 from skel.lint.places import Spot
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
@@ -24,9 +25,10 @@ class _Gated(NamedTuple):
     since: int
     path: Location
     message: str
+    statements: tuple[str, ...]
 
 
-_STATEMENTS = ("remove({objects}, @podspec.schedulingGates);",)
+_STATEMENTS = ("remove({objects}, PODSPEC.schedulingGates);",)
 
 
 class Check(TraceRule):
@@ -41,6 +43,7 @@ class Check(TraceRule):
     def applied(self, seen: Seen) -> None:
         identity = seen.spot.identity
         before = self.gated.pop(identity, None) if self.gated else None
+        statements: tuple[str, ...] = ()
         for at, template in seen.templates:
             if gates := template.spec.schedulingGates:
                 names = ", ".join(shown(gate.name or "") for gate in gates)
@@ -48,7 +51,8 @@ class Check(TraceRule):
                 # A pod's earlier applies stay gated: only then may they narrow its choice of nodes.
                 since = before.since if before and seen.gvk != "v1.Pod" else seen.spot.ts
                 path = (*at, "spec", "schedulingGates")
-                self.gated[identity] = _Gated(seen.spot, since, path, intern(message))
+                statements += for_template(seen, at, _STATEMENTS)
+                self.gated[identity] = _Gated(seen.spot, since, path, intern(message), statements)
                 self.gated_applies[identity] += 1
 
     def deleted(self, spot: Spot) -> None:
@@ -56,7 +60,7 @@ class Check(TraceRule):
             self.deleted_gated.append(self.gated.pop(spot.identity))
 
     def finish(self) -> None:
-        for spot, since, path, message in (*self.deleted_gated, *self.gated.values()):
+        for spot, since, path, message, statements in (*self.deleted_gated, *self.gated.values()):
             during = During(since, spot.ts) if self.gated_applies[spot.identity] > 1 else ALWAYS
-            fix = TraceFix(_STATEMENTS, Scope.OBJECT, during=during)
+            fix = TraceFix(statements, Scope.OBJECT, during=during)
             self.report(spot, message, None, path, fix)

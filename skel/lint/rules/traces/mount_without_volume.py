@@ -24,4 +24,4 @@ class Check(ProblemRule):
         unmatched = " && ".join(f"!($use.name == {names})" for names in lists)
         uses = f'$use := CONTAINERS.{problem.path[-3]}[*] && $use.name =~ "."'
         statement = f"remove({{objects}} && {uses} && {unmatched}, $use);"
-        return TraceFix(for_template(seen, problem.path, [statement]), Scope.KIND)
+        return TraceFix(for_template(seen, problem.path, (statement,)), Scope.KIND)

@@ -5,10 +5,11 @@ which a simulation seldom has.
 """
 
 from skel.lint.finding import Scope, TraceFix
+from skel.lint.fix_script import for_template
 from skel.lint.rule import Remedy
 from skel.lint.trace_rule import Seen, TraceRule
 
-_FIX = TraceFix(("remove({objects}, @podspec.nodeName);",), Scope.KIND)
+_STATEMENTS = ("remove({objects}, PODSPEC.nodeName);",)
 
 
 class Check(TraceRule):
@@ -19,4 +20,5 @@ class Check(TraceRule):
         for at, template in seen.templates:
             if template.spec.nodeName:
                 message = "sets nodeName, so the scheduler has no say in where it runs"
-                self.report(seen.spot, message, None, (*at, "spec", "nodeName"), _FIX)
+                fix = TraceFix(for_template(seen, at, _STATEMENTS), Scope.KIND)
+                self.report(seen.spot, message, None, (*at, "spec", "nodeName"), fix)

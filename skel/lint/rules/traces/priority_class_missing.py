@@ -37,7 +37,8 @@ class Check(TraceRule):
     def start(self) -> None:
         self.values: dict[str, int] = {}
         self.default = ""
-        self.has_classes = False
+        self.ever: set[str] = set()
+        """The names of all classes, and "" if one of them was ever the default."""
         self.waiting: list[_Claim] = []
         self.unmet: list[tuple[_Claim, int | None]] = []
 
@@ -48,14 +49,15 @@ class Check(TraceRule):
 
     def applied(self, seen: Seen) -> None:
         if seen.gvk == _CLASS:
-            self.has_classes = True
+            self.ever.add(seen.spot.identity.name)
             self.values[seen.spot.identity.name] = seen.obj.value or 0
             if seen.obj.globalDefault:
                 self.default = seen.spot.identity.name
+                self.ever.add("")
         for at, template in seen.templates:
             name, priority = template.spec.priorityClassName or "", template.spec.priority
             if (name or priority) and not self._is_met(name, priority):
-                (podspec,) = for_template(seen, at, ["PODSPEC"])
+                (podspec,) = for_template(seen, at, ("PODSPEC",))
                 claim = podspec, name, priority, bool(template.spec.preemptionPolicy)
                 self.waiting.append(_Claim(seen.spot, (*at, "spec"), *claim))
 
@@ -94,7 +96,7 @@ class Check(TraceRule):
                 for field in fields
             )
             fix = TraceFix(statements, Scope.KIND, name)
-            if self.has_classes:
+            if name in self.ever:
                 scope, during = self.facts.extent(spot, Scope.MOMENT)
                 fix = TraceFix(statements, scope, name, during=during)
             self.report(spot, message, None, (*at, fields[-1]), fix)
