@@ -20,8 +20,8 @@ from skel.repl.highlighting import STYLE, SkelLexer
 from skel.repl.history import PrivateHistory, history_path
 from skel.repl.session import Session
 from skel.repl.syntax import in_string, is_unfinished, open_brackets
-from skel.views.table import text_width
 from skel.views.terminal import is_interactive
+from skel.views.text import text_width
 
 _COLOURS = re.compile("\x1b\\[[0-9;]*m")
 _MORE = "-- more: space for a page, enter for a line, q to stop --"

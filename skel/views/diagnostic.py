@@ -1,28 +1,38 @@
 """Draws a diagnostic: message, place, source line, caret and fix."""
 
+import shutil
 import sys
-import unicodedata
+from textwrap import wrap
 
 from skel.diagnostics import Diagnostic, Severity, SkelError, Span
 from skel.text import reason
 from skel.views.terminal import Paint, painter, plain
-from skel.views.text import printable
+from skel.views.text import printable, text_width
 
 SEVERITY_STYLES = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.NOTE: "blue"}
 _WINDOW = 70
 
 
-def render_diagnostic(diagnostic: Diagnostic, paint: Paint = plain) -> str:
+def render_diagnostic(diagnostic: Diagnostic, paint: Paint = plain, width: int = 0) -> str:
+    """With a `width`, long sentences are wrapped to it."""
+
+    def folded(text: str, margin: int) -> str:
+        if not width or margin + len(text) <= width:
+            return text
+        parts = wrap(text, max(30, width - margin), break_long_words=False, break_on_hyphens=False)
+        return ("\n" + " " * margin).join(parts)
+
     style = SEVERITY_STYLES[diagnostic.severity]
     label = f"{diagnostic.severity}[{diagnostic.code}]" if diagnostic.code else diagnostic.severity
-    lines = [f"{paint(label, style)}: {paint(printable(diagnostic.message), 'bold')}"]
+    message = folded(printable(diagnostic.message), len(label) + 2)
+    lines = [f"{paint(label, style)}: {paint(message, 'bold')}"]
     hint = printable(diagnostic.hint or "")
     gutter = " "
     if span := diagnostic.span:
         gutter = " " * len(str(span.line))
         before, marked, after = _excerpt(span)
-        caret = " " * _width(before) + paint("^" * max(1, _width(marked)), style)
-        if hint and _width(before + marked + hint) < 75:
+        caret = " " * text_width(before) + paint("^" * max(1, text_width(marked)), style)
+        if hint and text_width(before + marked + hint) < 75:
             caret, hint = f"{caret} {hint}", ""
         lines += [
             f"{gutter}--> {printable(str(span))}",
@@ -30,9 +40,9 @@ def render_diagnostic(diagnostic: Diagnostic, paint: Paint = plain) -> str:
             f"{span.line} | {before}{marked}{after}",
             f"{gutter} | {caret}",
         ]
-    lines += [f"{gutter} = {printable(note)}" for note in diagnostic.notes]
+    lines += [f"{gutter} = {folded(printable(note), len(gutter) + 3)}" for note in diagnostic.notes]
     if hint:
-        lines.append(f"{gutter} = help: {hint}")
+        lines.append(f"{gutter} = help: {folded(hint, len(gutter) + 9)}")
     return "\n".join(lines)
 
 
@@ -49,7 +59,9 @@ def describe(error: Exception) -> Diagnostic:
 
 
 def report(diagnostic: Diagnostic) -> None:
-    print(render_diagnostic(diagnostic, painter(sys.stderr)), file=sys.stderr)
+    """Print to standard error. In a log or a pipe each sentence stays on one line, for grep."""
+    width = shutil.get_terminal_size().columns if sys.stderr.isatty() else 0
+    print(render_diagnostic(diagnostic, painter(sys.stderr), width), file=sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -66,10 +78,3 @@ def _excerpt(span: Span) -> tuple[str, str, str]:
         after = after if len(after) <= 30 else after[:27] + "..."
     before, marked, after = (printable(p.replace("\t", "    ")) for p in (before, marked, after))
     return before, marked, after
-
-
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )

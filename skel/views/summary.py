@@ -1,8 +1,10 @@
 """The table that ends a rewrite. Every run prints it, so it does without rich."""
 
 import os
+import re
 import shutil
 import sys
+from textwrap import wrap
 
 from skel.diagnostics import counted
 from skel.edit.summary import StatementSummary, Summary
@@ -45,8 +47,6 @@ def summary_lines(summary: Summary, width: int = 80, paint: Paint = plain) -> li
 
 
 def _notes(summary: Summary, width: int) -> list[str]:
-    from textwrap import wrap
-
     notes = []
     for idle in ("selected nothing", "changed nothing"):
         if places := [_place(each) for each in summary.statements if each.idle == idle]:
@@ -69,5 +69,6 @@ def _place(statement: StatementSummary) -> str:
 
 
 def _shortened(text: str, room: int) -> str:
-    text = printable(" ".join(text.removesuffix(";").split()))
+    text = re.sub(r"(?<=[(\[{])\n\s*|\n\s*(?=[)\]}])", "", text.removesuffix(";"))
+    text = printable(" ".join(text.split()))
     return text if len(text) <= room else text[: room - 3] + "..."

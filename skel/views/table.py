@@ -1,23 +1,15 @@
 """Plain tables in kubectl's manner, written as their rows come."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from skel.views.terminal import Paint, plain
+from skel.views.text import text_width
 
 SAMPLE_ROWS = 500
 _GAP = "  "
 # One very long name should not push every other row off the screen.
 _ALWAYS_ALIGNED = 48
-
-
-def text_width(text: str) -> int:
-    """The columns that a terminal gives to the text."""
-    if text.isascii():
-        return len(text)
-    marks = sum(map(bool, map(unicodedata.combining, text)))
-    return len(text) - marks + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
 
 
 def column_widths(rows: Iterable[Sequence[str]]) -> list[int]:

@@ -1,6 +1,7 @@
-"""Keeps text from a trace from acting on the terminal that shows it."""
+"""Makes text from a trace safe for a terminal, and measures it."""
 
 import re
+import unicodedata
 
 # Control characters, and those that reorder or break a line.
 _UNSAFE = re.compile(
@@ -16,3 +17,11 @@ def printable(text: str) -> str:
 def printable_lines(text: str) -> str:
     """As `printable`, but line breaks stay."""
     return "\n".join(map(printable, text.split("\n")))
+
+
+def text_width(text: str) -> int:
+    """The columns that a terminal gives to the text."""
+    if text.isascii():
+        return len(text)
+    marks = sum(map(bool, map(unicodedata.combining, text)))
+    return len(text) - marks + sum(unicodedata.east_asian_width(c) in "WF" for c in text)

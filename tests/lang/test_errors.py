@@ -77,6 +77,13 @@ def test_the_error_marks_the_fault_and_says_what_to_do(text, marked, words):
     assert found.span.text in (marked, "@t") and words in str(found)
 
 
+def test_long_sentences_wrap_to_the_terminal():
+    found = fault("nonsense(a);")
+    wrapped = render_diagnostic(found, width=60)
+    assert max(map(len, wrapped.splitlines())) <= 60 < len(found.hint)
+    assert wrapped.split() == render_diagnostic(found).split()
+
+
 def test_an_undeclared_parameter():
     assert "did you mean `factor`" in str(fault("param($factor = 1);", facter="2"))
 
