@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Annotated, Any
 
@@ -13,10 +13,17 @@ from skel.cli.lint_run import AllOption, SimkubeOption
 from skel.cli.option_groups import with_groups
 from skel.cli.options import Parameters, parse_parameters
 from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.replay_run import (
+    ExplainOption,
+    ExplainPodOption,
+    ResultOption,
+    print_result,
+    saved_replay,
+)
+from skel.cli.report_files import HtmlOption
 from skel.diagnostics import UsageError
 from skel.repl.command import Call, Command, Takes
 from skel.repl.edits import apply_step
-from skel.views.diagnostic import warn
 from skel.views.terminal import progress_bar
 
 
@@ -70,42 +77,21 @@ def _lint(
 def _replay(
     context: typer.Context,
     inputs: ReplayInputs,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
-    ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Record each plugin's verdict on each pod.")
-    ] = False,
-    explain_pods: Annotated[
-        list[str] | None,
-        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts."),
-    ] = None,
+    output: ResultOption = None,
+    html: HtmlOption = None,
+    explain: ExplainOption = False,
+    explain_pods: ExplainPodOption = None,
 ) -> None:
-    from skel.edit.rewriter import edited
     from skel.sim.engine import replay
     from skel.sim.scripted import load_scripts
-    from skel.trace.storage import atomic_output
-    from skel.views.replay import print_replay
-    from skel.views.verdicts import print_verdicts
 
     session = context.obj.session
-    options = inputs.options(explain=explain, explain_pods=explain_pods or ())
+    options = inputs.options(explain=explain or html is not None, explain_pods=explain_pods or ())
     scripts = load_scripts(inputs.scripts, inputs.parameters)
-    inputs.refuse_overwriting(output, session.location)
-    with ExitStack() as stack:
-        file = stack.enter_context(atomic_output(output)) if output else None
-        workload = stack.enter_context(edited(session.view, scripts, warn))
-        with progress_bar("replaying") as progress:
-            result = replay(workload, options, progress)
-        if file:
-            file.writelines(result.json_chunks())
-    for warning in result.warnings:
-        warn(warning)
-    explained = [pod for name in explain_pods or () for pod in result.pods_named(name)]
-    if not explained:
-        print_replay(result)
-    for pod in explained:
-        print_verdicts(pod)
+    for name in (output, html):
+        inputs.refuse_overwriting(name, session.location)
+    result = saved_replay(nullcontext([session.view]), scripts, options, replay, output, html)
+    print_result(result, explain_pods or ())
 
 
 @cache

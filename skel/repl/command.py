@@ -25,6 +25,8 @@ class Call(NamedTuple):
     arguments: list[str]
     force: bool
     """The name was followed by `!`: do it without asking."""
+    failed_line: int | None
+    """The first piped line that failed, after which the edit may be incomplete."""
 
 
 class Command(Struct, frozen=True):

@@ -46,12 +46,21 @@ def may_drop_edits(call: Call, doing: str) -> bool:
     return call.console.confirm(f"{doing} without saving?")
 
 
-def _may_replace(call: Call, location: str) -> bool:
-    session = call.session
-    if call.force or session.wrote(location) or session.is_open_trace(location):
+def _may_write(call: Call, command: str, location: str) -> bool:
+    """On a terminal the user is asked. A pipe has nobody to notice that a line has failed."""
+    session, path = call.session, local_path(location)
+    if call.force:
         return True
-    exists = os.path.isfile(local_path(location) or "")
-    return not exists or call.console.confirm(printable(f"{location} exists. Replace it?"))
+    exists = os.path.isfile(path or "") and not session.wrote(location)
+    if call.failed_line:
+        failure = f"line {call.failed_line} failed"
+        if path is None or (exists and os.path.getsize(path)):
+            hint = f"mend that line, or replace the file all the same with `:{command}!`"
+            raise UsageError(f"{failure}, so {location} is left as it is", hint=hint)
+        warn(f"{failure}, so {location} may lack a part of the edit")
+    if not exists or session.is_open_trace(location):
+        return True
+    return call.console.confirm(printable(f"{location} exists. Replace it?"))
 
 
 def _info(call: Call) -> None:
@@ -108,7 +117,7 @@ def _script(call: Call) -> None:
         call.console.show(
             printable_lines(source.text.expandtabs(4)).splitlines() or ["no statements yet"]
         )
-    elif _may_replace(call, location := call.arguments[0]):
+    elif _may_write(call, "script", location := call.arguments[0]):
         call.session.save_script(location)
         print(printable(f"wrote {counted(len(parse_script(source)), 'statement')} to {location}"))
 
@@ -123,7 +132,7 @@ def _write(call: Call) -> None:
         )
     if session.refresh():
         warn("a file that the statements read has changed, so they were run again")
-    if _may_replace(call, location):
+    if _may_write(call, "write", location):
         change = session.write(location, call.force)
         print(printable(f"wrote {location}"), flush=True)
         if change:
@@ -188,7 +197,7 @@ _ONE, _OPTIONAL = range(1, 2), range(2)
 COMMANDS = (
     Command(
         "info",
-        ":info",
+        ":info [--all]",
         "Kinds, namespaces, and charts over time",
         _info,
         _OPTIONAL,

@@ -45,7 +45,9 @@ def apply_step(session: Session, console: Console, text: str) -> None:
     if after.summary is None or len(after.script.actions) == len(before.script.actions):
         declared = (each for each in statements if isinstance(each, nodes.Param | nodes.Define))
         names = [f"${d.name}" if isinstance(d, nodes.Param) else f"{d.name}()" for d in declared]
-        console.show([printable(f"defined {', '.join(names)}") if names else "nothing to do"])
+        lines = [printable(f"defined {', '.join(names)}")] * bool(names)
+        lines += ["the requirement holds" for each in statements if isinstance(each, nodes.Require)]
+        console.show(lines or ["nothing to do"])
         return
     new = after.summary.statements[len(before.script.actions) :]
     counts = list(_counts(new, after))

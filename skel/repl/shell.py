@@ -46,6 +46,7 @@ class Shell:
         self.console = console
         self.commands = commands
         self._code = 0
+        self._failed_line: int | None = None
 
     def run(self) -> int:
         """Until `:quit` or the end of the input. Gives the exit code: for a pipe, the worst."""
@@ -66,7 +67,9 @@ class Shell:
                 print(f"\ninterrupted; {outcome}", file=sys.stderr)
 
     def call(self, arguments: Iterable[str] = (), force: bool = False) -> Call:
-        return Call(self.session, self.console, self.commands, list(arguments), force)
+        return Call(
+            self.session, self.console, self.commands, list(arguments), force, self._failed_line
+        )
 
     def _prompt(self) -> str:
         session = self.session
@@ -82,6 +85,7 @@ class Shell:
             sys.stdout.flush()
             self.console.forget()
             self._code = max(self._code, 1 if isinstance(error, PolicyError) else 2)
+            self._failed_line = self._failed_line or given.line
             report(_placed(describe(error), given))
         sys.stdout.flush()
 

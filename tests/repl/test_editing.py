@@ -247,3 +247,46 @@ def test_a_definition_does_not_run_the_edits_again(shop, monkeypatch):
 
     ran = run_lines(shop, ":load my script.skel", forbid, "param($n = 12)", "spec.replicas == $n")
     assert ran.code == 0 and "1 object, in 1 apply" in ran.out
+
+
+@pytest.mark.parametrize(
+    "fault", ["modfy(spec.replicas = 9)", ":load missing.skel", 'assert(kind == "Pod", "no")']
+)
+@pytest.mark.parametrize("save", [":write shop.mp", ":write old", ":script old"])
+def test_after_a_failed_line_a_pipe_replaces_no_file(shop, tmp_path, fault, save):
+    (tmp_path / "old").write_text("precious")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    ran = run_lines(shop, 'delete(metadata.name == "cart")', fault, save)
+    assert ran.code == 2
+    assert f"line 2 failed, so {save.split()[1]} is left as it is" in ran.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_after_a_failed_line_a_pipe_writes_new_files_and_forced_ones(shop, tmp_path):
+    (tmp_path / "old").write_text("precious")
+    (tmp_path / "empty").touch()
+    saves = ":write new", ":write empty", ":write! old"
+    ran = run_lines(shop, 'delete(kind == "Pod")', "modfy(a = 1)", *saves, ":load new", "*")
+    assert "line 2 failed, so new may lack a part of the edit" in ran.err
+    assert "2 objects, in 3 applies" in ran.out
+    assert len({(tmp_path / name).read_bytes() for name in ("new", "empty", "old")}) == 1
+
+
+def test_a_requirement_is_kept_only_if_it_holds(shop):
+    lines = "param($n = 3)", 'require($n > 1, "small")', 'require($n > 5, "too small")', ":script"
+    ran = run_lines(shop, *lines)
+    assert ran.out.splitlines() == [
+        "defined $n",
+        "the requirement holds",
+        "param($n = 3);",
+        'require($n > 1, "small");',
+    ]
+    assert "error: too small" in ran.err
+
+
+def test_replay_writes_a_page_of_the_view(shop, tmp_path):
+    ran = run_lines(
+        shop, 'modify(metadata.name == "cart", metadata.name = "till")', ":replay --html p"
+    )
+    assert ran.code == 0
+    assert "Deployment/till" in (tmp_path / "p").read_text()

@@ -10,6 +10,7 @@ from skel.cli.backend_options import Backend, Kind, backend_options
 from skel.cli.option_groups import with_groups
 from skel.cli.options import Jobs
 from skel.cli.replay_options import ReplayInputs, replay_inputs
+from skel.cli.replay_run import ExplainPodOption
 from skel.cli.report_files import HtmlOption, format_of, open_report
 from skel.cli.trace_arguments import open_traces, refuse_two_pipes
 from skel.diagnostics import UsageError
@@ -70,10 +71,7 @@ def command(
     explain: Annotated[
         bool, typer.Option("--explain", help="Record all verdicts, as `--html` does.")
     ] = False,
-    explain_pods: Annotated[
-        list[str] | None,
-        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts. May repeat."),
-    ] = None,
+    explain_pods: ExplainPodOption = None,
     jobs: Jobs = None,
 ) -> None:
     """Replay a trace before and after a change, and show what differs.

@@ -1,12 +1,16 @@
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from skel.cli.backend_options import Backend, Kind, backend_options
 from skel.cli.option_groups import with_groups
 from skel.cli.replay_options import ReplayInputs, replay_inputs
-from skel.cli.report_files import HtmlOption, open_report
+from skel.cli.replay_run import (
+    ExplainOption,
+    ExplainPodOption,
+    ResultOption,
+    print_result,
+    saved_replay,
+)
+from skel.cli.report_files import HtmlOption
 from skel.cli.simkube_options import HandOver, simkube_options
 from skel.cli.trace_arguments import Report, ReportFormat, TraceArgument, open_traces
 from skel.diagnostics import UsageError
@@ -24,27 +28,14 @@ def command(
     inputs: ReplayInputs,
     backend: Backend,
     hand_over: HandOver,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result, as JSON.")
-    ] = None,
+    output: ResultOption = None,
     report: ReportFormat = Report.TEXT,
     html: HtmlOption = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Record each plugin's verdict on each pod.")
-    ] = False,
-    explain_pods: Annotated[
-        list[str] | None,
-        typer.Option("--explain-pod", metavar="NAME", help="Show one pod's verdicts. May repeat."),
-    ] = None,
+    explain: ExplainOption = False,
+    explain_pods: ExplainPodOption = None,
 ) -> None:
     """Show where a trace's pods would land, and why."""
-    from skel.edit.rewriter import edited
     from skel.sim.scripted import load_scripts
-    from skel.trace.storage import atomic_output
-    from skel.views.diagnostic import warn
-    from skel.views.replay import print_replay, print_result_json
-    from skel.views.terminal import progress_bar
-    from skel.views.verdicts import print_verdicts
 
     explain = explain or (html is not None and backend.kind is not Kind.SIMKUBE)
     options = inputs.options(trace, explain=explain, explain_pods=explain_pods or ())
@@ -57,32 +48,9 @@ def command(
         if (output or html) and not backend.dry_run:
             raise UsageError("--backend simkube has no result to save: SimKube keeps its own")
         return _without_result(trace, scripts, options, backend, hand_over, report is Report.JSON)
-    with ExitStack() as stack:
-        # Opened first, so that a place that cannot be written to shows before the work is done.
-        file = None if output in (None, "-") else stack.enter_context(atomic_output(str(output)))
-        page = open_report(stack, html, [output])
-        (opened,) = stack.enter_context(open_traces(trace))
-        warnings: list[str] = []
-        workload = stack.enter_context(edited(opened, scripts, warnings.append))
-        with progress_bar("replaying") as progress:
-            result = backend.run(workload, options, progress)
-        result.warnings[:0] = warnings
-        if file is not None:
-            file.writelines(result.json_chunks())
-        if page is not None:
-            from skel.views.html import write_replay_page
-
-            write_replay_page(page, result, trace)
-    for warning in result.warnings:
-        warn(warning)
-    explained = [pod for name in explain_pods or () for pod in result.pods_named(name)]
-    if report is Report.JSON or output == "-":
-        print_result_json(result)
-        return
-    if not explained:
-        print_replay(result)
-    for pod in explained:
-        print_verdicts(pod)
+    file = None if output == "-" else output
+    result = saved_replay(open_traces(trace), scripts, options, backend.run, file, html)
+    print_result(result, explain_pods or (), report is Report.JSON or output == "-")
 
 
 def _without_result(
