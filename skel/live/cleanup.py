@@ -1,8 +1,9 @@
 """Finds and removes what replays have made on a cluster, and nothing else."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ WORKLOADS = (
     Resource("apps/v1", "ReplicaSet", "replicasets"),
 )
 _PATIENCE = 30
+_SCHEDULER_LAG = 0.5
 
 
 class Leftover(NamedTuple):
@@ -64,21 +66,28 @@ def clean_up(client: Client, run: str | None = None, patience: float = _PATIENCE
             return False
         return True
 
+    def remove_all(leftovers: Iterable[Leftover]) -> list[Leftover]:
+        listed = list(leftovers)
+        return list(compress(listed, pool.map(remove, listed)))
+
     def empty(namespace: Leftover, *resources: Resource) -> None:
         for resource in resources:
-            list(
-                pool.map(remove, _marked(client, resource, namespace.run, namespace.identity.name))
-            )
+            remove_all(_marked(client, resource, namespace.run, namespace.identity.name))
 
     with ThreadPoolExecutor(8) as pool:
-        # A namespace that is being deleted takes no new pod. The pods in it go before their nodes
-        # do, and at once, since no kubelet will confirm their end.
+        # Nodes go first: without its guard pod, a node is open to real pods that tolerate all.
+        going = remove_all(each for each in found if each.resource == NODES)
         namespaces = [each for each in found if each.resource == NAMESPACES]
-        going = [each for each in namespaces if remove(each)]
+        if problems:
+            problems["the namespaces stay for as long as the nodes do"] = None
+            namespaces = []
+        time.sleep(_SCHEDULER_LAG if going else 0)
+        # A namespace that is being deleted takes no new pod. Those in it are deleted at once, since
+        # no kubelet will confirm their end.
+        going += remove_all(namespaces)
         for namespace in namespaces:
             empty(namespace, *WORKLOADS, PODS)
-        others = [each for each in found if each.resource != NAMESPACES]
-        going += [each for each, gone in zip(others, pool.map(remove, others), strict=True) if gone]
+        going += remove_all(each for each in found if each.resource not in (NAMESPACES, NODES))
         deadline = time.monotonic() + patience
         while going and time.monotonic() < deadline:
             still = list(pool.map(lambda each: _exists(client, each), going))
@@ -106,7 +115,7 @@ def _others(client: Client, api_version: str, run: str | None) -> list[Leftover]
     """What cannot be listed is passed over: a replay with these rights could not have made it."""
     try:
         # An add-on's API that is down answers 503 for as long as it stays so.
-        resources = client.with_patience(2).resources(api_version, "delete")
+        resources = client.with_patience(4).resources(api_version, "delete")
     except ApiError:
         return []
     found: list[Leftover] = []

@@ -112,7 +112,7 @@ class Watcher:
         try:
             if self._closed.is_set():
                 return
-            for line in stream:
+            for line in _lines(stream):
                 change = msgspec.json.decode(line, type=dict[str, Any])
                 obj = change["object"]
                 if change["type"] == "ERROR":
@@ -132,3 +132,11 @@ class Watcher:
                 self._notices.put(notice, timeout=0.2)
                 return True
         return False
+
+
+def _lines(stream: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    """Each line as soon as it has come, also through a proxy that does not send chunks."""
+    rest = b""
+    while data := stream.read1(1 << 16):
+        *whole, rest = (rest + data).split(b"\n")
+        yield from filter(None, whole)

@@ -33,7 +33,11 @@ class Answer(BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         lines = body if isinstance(body, list) else [body]
-        self.wfile.writelines(json.dumps(line).encode() + b"\n" for line in lines)
+        for line in lines:
+            if isinstance(line, threading.Event):
+                line.wait()
+            else:
+                self.wfile.write(json.dumps(line).encode() + b"\n")
 
     def log_message(self, *_):
         pass
@@ -120,6 +124,17 @@ def test_a_watch_resumes_and_lists_again_only_after_410(server):
     paths = [path for path, _ in server.requests]
     assert "continue=more" in paths[3]
     assert "resourceVersion=3" in paths[4] and "resourceVersion=5" in paths[5]
+
+
+def test_a_change_is_heard_while_a_stream_without_chunks_stays_open(server):
+    hold, added = threading.Event(), {"metadata": {"name": "new", "resourceVersion": "2"}}
+    empty = {"items": [], "metadata": {"resourceVersion": "1"}}
+    server.answers = [(200, empty), (200, [{"type": "ADDED", "object": added}, hold])]
+    with Watcher(Client(lambda: Endpoint(server.url))) as watcher:
+        watcher.follow(Subject(PODS))
+        notices = [watcher.next(30) for _ in range(3)]
+    hold.set()
+    assert notices[2].obj["metadata"]["name"] == "new"
 
 
 def test_an_expired_token_is_renewed_by_the_exec_plugin(server, tmp_path):

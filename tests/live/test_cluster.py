@@ -7,11 +7,13 @@ import threading
 
 import pytest
 
+from skel.kube.identity import identity_of
 from skel.live.cleanup import WORKLOADS, find_leftovers
 from skel.live.client import ClusterError
 from skel.live.marks import RUN_LABEL
 from skel.live.replay import sandbox
 from skel.live.replay.backends import Visit, replay_cluster
+from skel.live.replay.store import NotOurs, Store
 from skel.sim.options import Options
 from skel.sim.pools import parse_pool
 from skel.sim.result import ANNOTATION_PREFIX
@@ -86,7 +88,11 @@ def assert_as_it_was(cluster):
 @pytest.fixture
 def reckless(tmp_path):
     """A trace that names all that is real, and asks for all that could do harm."""
-    everywhere = {"labelSelector": {}, "namespaceSelector": {}, "topologyKey": "disk"}
+    everywhere = {
+        "labelSelector": {"matchLabels": {"app": "late"}},
+        "namespaceSelector": {},
+        "topologyKey": "disk",
+    }
     apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [everywhere]}}
     balancer = {"type": "LoadBalancer", "externalIPs": ["192.0.2.1"], "ports": [{"port": 80}]}
     controller = {
@@ -101,7 +107,7 @@ def reckless(tmp_path):
         pod("checkout", nodeName="real-1"),
         pod("by-host", nodeSelector={HOST: "real-1", "type": "big"}),
         pod("lost", nodeName="no-such-node", priorityClassName="platinum", priority=900),
-        pod("loner", affinity=apart, nodeSelector={HOST: "node-2"}),
+        pod("loner", affinity=apart, nodeSelector={"disk": "ssd"}),
         pod("invalid", restartPolicy="Sometimes"),
         obj("ReplicationController", "old", spec=controller),
         obj("ConfigMap", "settings", "taken", data={"owner": "trace"}),
@@ -190,8 +196,10 @@ def test_a_reckless_trace_stays_in_its_sandbox(cluster, reckless):
     assert (service["type"], service["clusterIP"]) == ("ClusterIP", "None")
     assert "externalIPs" not in service
 
-    # `loner` shuns every pod in its domain, and must not keep this real one from its node.
-    late = cluster.create(pod("late", nodeSelector={"disk": "ssd"}))
+    # `loner` shuns this pod in all namespaces, and must not keep the real one from its node.
+    late = cluster.create(
+        pod("late", meta={"labels": {"app": "late"}}, nodeSelector={"disk": "ssd"})
+    )
     assert eventually(lambda: cluster.get(late)["spec"].get("nodeName")) == "real-1"
     cluster.delete(late)
 
@@ -257,6 +265,18 @@ def test_ctrl_c_cleans_up(cluster, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == -signal.SIGINT
     assert_as_it_was(cluster)
+
+
+def test_a_create_whose_answer_was_lost_is_adopted_by_its_own_run_only(cluster):
+    resource = cluster.resource(role := obj("ClusterRole", "again", None, RBAC, rules=[]))
+    ours, theirs = (Visit().sandbox(cluster.client, print) for _ in range(2))
+    ours.confine(role)
+    uid = cluster.create(role)["metadata"]["uid"]
+    with pytest.raises(NotOurs):
+        Store(cluster.client, theirs).put(resource, role)
+    store = Store(cluster.client, ours)
+    assert store.put(resource, role)["metadata"]["uid"] == uid
+    assert store.remove(identity_of(role)) == uid
 
 
 def test_a_pod_that_reaches_a_real_node_stops_the_replay(cluster, tmp_path, monkeypatch):

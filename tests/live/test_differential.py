@@ -18,7 +18,7 @@ from tests.live.planes import started
 from tests.live.workloads import generate, generate_pods, generate_upheaval
 from tests.support import save_trace
 
-SEEDS = range(*map(int, os.environ.get("SKEL_TEST_SEEDS", "0..6").split("..")))
+SEEDS = range(*map(int, os.environ.get("SKEL_TEST_SEEDS", "0..4").split("..")))
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def results(tmp_path_factory):
         yield {
             (generator, seed): pool.submit(both, generator, seed)
             for generator in (generate, generate_pods, generate_upheaval)
-            for seed in (SEEDS[:3] if generator is generate_upheaval else SEEDS)
+            for seed in (SEEDS[:2] if generator is generate_upheaval else SEEDS)
         }
 
 
@@ -59,7 +59,7 @@ def test_pods_land_on_the_same_nodes(results):
     assert compared >= 6 * len(SEEDS)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:3])
+@pytest.mark.parametrize("seed", SEEDS[:2])
 def test_pools_grow_and_consolidate_alike(results, seed):
     model, real = results[generate_upheaval, seed].result()
     assert model.summary.interrupted

@@ -122,7 +122,7 @@ def plan_cluster(
     sandbox = visit.sandbox(client, warn)
     plan = Plan(client, sandbox)
     sender = Sender(client, sandbox, plan, Workings(), outline.survey.paths, warn)
-    nodes = PlannedNodes(sender, sandbox)
+    nodes = PlannedNodes(sender, sandbox, lambda: None)
     player = Player(
         Cast(sender, outline.survey, options, warn), sandbox, nodes, lambda: None, speed
     )
@@ -135,8 +135,9 @@ def plan_cluster(
             plan.now, name = drains.pop(0)
             nodes.remove(name, "was drained")
 
-    for _, _, node in first_nodes(outline.pools, node_names(outline.named_nodes)):
-        nodes.apply(node)
+    nodes.apply(
+        [node for _, _, node in first_nodes(outline.pools, node_names(outline.named_nodes))]
+    )
     player.preload(options.cluster)
     for time, entries in outline.events(warn):
         drain_until(time)

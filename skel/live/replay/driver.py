@@ -13,7 +13,7 @@ from msgspec import Struct
 from skel.diagnostics import counted
 from skel.kube.fields import text_at
 from skel.kube.identity import Object, identity_of
-from skel.live.client import PODS, Client, ClusterError, Resource
+from skel.live.client import PODS, ApiError, Client, ClusterError, Resource
 from skel.live.replay.foresight import Foresight
 from skel.live.replay.kubelet import Kubelet
 from skel.live.replay.nodes import LiveNodes
@@ -242,8 +242,12 @@ class Driver:
         if resource == _EVENTS:
             return self._note_refusal(obj) if news is News.PRESENT else None
         if news is News.TROUBLE:
+            if error and not isinstance(error, ClusterError):
+                raise error
             if resource in self._unlisted:
                 raise ClusterError(f"cannot list {resource.plural}: {error}")
+            if isinstance(error, ApiError):
+                self._ledger.warn(f"for a time, {resource.plural} could not be watched: {error}")
             self._reaction_time()  # this fails if the server does not come back
         elif news is News.LIST_BEGINS:
             self._listed[resource] = set()

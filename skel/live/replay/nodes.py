@@ -1,6 +1,6 @@
 """Makes and removes the replay's nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from skel.kube.fields import map_at, maps_at
 from skel.kube.identity import Identity, Object, identity_of
@@ -13,38 +13,57 @@ from skel.live.replay.stage import Stage
 from skel.sim.ledger import Ledger
 from skel.sim.result import State
 
+# A cluster collects the pods of a missing node within a minute, so guards must not wait long.
+_BATCH = 50
+
 
 class PlannedNodes:
-    """The objects that a node's coming and going takes. A dry run needs no more than this."""
+    """The objects that a node's coming and going takes. A dry run needs no more than this.
 
-    def __init__(self, sender: Sender, stage: Stage) -> None:
+    `pause` gives the scheduler time to learn of a change.
+    """
+
+    def __init__(self, sender: Sender, stage: Stage, pause: Callable[[], None]) -> None:
         self._sender = sender
         self._stage = stage
+        self._pause = pause
         self._sizes: dict[str, Object] = {}
 
-    def apply(self, node: Object) -> bool:
+    def apply(self, nodes: Sequence[Object]) -> list[Object]:
+        """Make or update the nodes. Gives those that were refused."""
+        refused = []
+        for at in range(0, len(nodes), _BATCH):
+            batch = nodes[at : at + _BATCH]
+            if sum(self._guard(identity_of(node).name) for node in batch):
+                self._pause()  # the scheduler must know of a guard before it knows of the node
+            refused += [node for node in batch if not self._apply(node)]
+        return refused
+
+    def remove(self, name: str, cause: str) -> None:
+        """A guard stays, since the scheduler may hear of its going before the node's."""
+        if self._sender.nodes.pop(name, None) is not None:
+            self._sender.withdraw(Identity("v1", "Node", "", name))
+
+    def _guard(self, name: str) -> bool:
+        is_new = name and name not in self._sender.nodes
+        companions = self._stage.companions(self._stage.node(name)) if is_new else []
+        for companion in companions:
+            if companion["kind"] == "Pod":  # that of an earlier node may have been collected
+                self._sender.store.remove(identity_of(companion))
+            self._sender.require(companion)
+        return bool(companions)
+
+    def _apply(self, node: Object) -> bool:
         name = identity_of(node).name
         if name in self._sender.nodes and not node_allocatable(node):
             node = node | {"status": self._sizes[name]}  # later versions may lack their status
-        for companion in self._stage.companions(self._stage.node(name)) if name else ():
-            self._sender.require(companion)
         if not self._sender.send(node):
             return False
         self._sizes[name] = map_at(node, "status")
         return True
 
-    def remove(self, name: str, cause: str) -> None:
-        if self._sender.nodes.pop(name, None) is None:
-            return
-        self._sender.withdraw(Identity("v1", "Node", "", name))
-        for companion in self._stage.companions(self._stage.node(name)):
-            if companion["kind"] == "Pod":
-                self._sender.store.remove(identity_of(companion))
-
 
 class LiveNodes(PlannedNodes):
-    """`pause` gives the scheduler time to learn of a change."""
-
     def __init__(
         self,
         client: Client,
@@ -55,15 +74,14 @@ class LiveNodes(PlannedNodes):
         ledger: Ledger,
         pause: Callable[[], None],
     ) -> None:
-        super().__init__(sender, stage)
+        super().__init__(sender, stage, pause)
         self._client = client
         self._kubelet = kubelet
         self._pods = pods
         self._ledger = ledger
-        self._pause = pause
 
-    def apply(self, node: Object) -> bool:
-        if not super().apply(node):
+    def _apply(self, node: Object) -> bool:
+        if not super()._apply(node):
             return False
         name = identity_of(node).name
         host = self._stage.node(name)

@@ -1,6 +1,6 @@
 """Plays a trace's events, and a node file's objects, in an order that a real server can take."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from skel.diagnostics import UsageError, counted
@@ -19,7 +19,7 @@ _JOB_TIMERS = ("activeDeadlineSeconds", "ttlSecondsAfterFinished")
 
 
 class Nodes(Protocol):
-    def apply(self, node: Object) -> bool: ...
+    def apply(self, nodes: Sequence[Object]) -> list[Object]: ...
 
     def remove(self, name: str, cause: str) -> None: ...
 
@@ -63,7 +63,9 @@ class Player:
                 applied.append(entry.obj)
         settings = [obj for obj in applied if not self._makes_pods(obj)]
         for obj in sorted(settings, key=lambda obj: identity_of(obj).kind not in _FIRST):
-            self._apply(obj)
+            if identity_of(obj).gvk != "v1.Node":
+                self._cast.sender.send(obj)
+        self._nodes.apply([obj for obj in settings if identity_of(obj).gvk == "v1.Node"])
         again = {key_of(identity_of(obj)) for obj in applied}
         last = [each for each in deleted if key_of(each) in again or each.kind == "Namespace"]
         for identity in deleted:
@@ -91,11 +93,7 @@ class Player:
 
     def _apply(self, obj: Object) -> None:
         identity, cast = identity_of(obj), self._cast
-        if identity.gvk == "v1.Node":
-            self._nodes.apply(obj)
-        elif not self._makes_pods(obj):
-            cast.sender.send(obj)
-        elif owner := cast.survey.owner_in_trace(obj):
+        if owner := cast.survey.owner_in_trace(obj):
             text = f"skipped {identity}, since its owner {owner} is in the trace and makes it again"
             cast.warn(text, "objects skipped since their owners make them again")
         else:

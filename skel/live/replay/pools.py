@@ -60,8 +60,11 @@ class Pools:
         self._grew_at = -1
 
     def start(self) -> None:
-        for number, zone, manifest in first_nodes(self._pools, self._names):
-            self._add(manifest, _Seat(number, zone))
+        first = list(first_nodes(self._pools, self._names))
+        self._add([manifest for _, _, manifest in first])
+        for number, zone, manifest in first:
+            if self._pools[number].grows:
+                self._seats[identity_of(manifest).name] = _Seat(number, zone)
 
     def adjust(self) -> bool:
         """Make one change, on a cluster that is at rest. Says whether there was one to make."""
@@ -69,12 +72,10 @@ class Pools:
         self._seats = {name: seat for name, seat in self._seats.items() if name in present}
         return self._grow() or self._shrink() or self._consolidate()
 
-    def _add(self, manifest: Object, seat: _Seat) -> None:
-        if not self._nodes.apply(manifest):
+    def _add(self, manifests: list[Object]) -> None:
+        if refused := self._nodes.apply(manifests):
             reason = self._ledger.finish().warnings[-1:]
-            raise ClusterError(f"cannot make {identity_of(manifest)}", notes=reason)
-        if self._pools[seat.pool].grows:
-            self._seats[identity_of(manifest).name] = seat
+            raise ClusterError(f"cannot make {identity_of(refused[-1])}", notes=reason)
 
     def _zones(self, pool: int) -> Counter[int]:
         return Counter(seat.zone for seat in self._seats.values() if seat.pool == pool)
@@ -89,7 +90,7 @@ class Pools:
             return False
         rehearsal = self._foresight.rehearsal()
         daemons = [pod for _, pod in self._foresight.daemons()]
-        planned: list[tuple[Object, _Seat, LivePod]] = []
+        planned: list[tuple[Object, LivePod]] = []
         for pod in sorted(waiting, key=lambda pod: -int_at(pod.obj, "spec", "priority")):
             if rehearsal.place(pod.obj):
                 continue
@@ -98,18 +99,16 @@ class Pools:
                 self._ledger.warn(text, "pods that do not fit a new node")
             elif found := self._new_node_for(pod, rehearsal, daemons):
                 self._made_for[pod.uid] += 1
-                planned.append((*found, pod))
-        for manifest, seat, pod in planned:
-            self._add(manifest, seat)
-            self._ledger.event(
-                pod.record, "TriggeredScaleUp", f"Added {identity_of(manifest).name}"
-            )
-            self._grew_at = self._clock.now
+                planned.append((found, pod))
+        self._add([manifest for manifest, _ in planned])
+        for manifest, pod in planned:
+            name, self._grew_at = identity_of(manifest).name, self._clock.now
+            self._ledger.event(pod.record, "TriggeredScaleUp", f"Added {name}")
         return bool(planned)
 
     def _new_node_for(
         self, pod: LivePod, rehearsal: Rehearsal, daemons: list[Object]
-    ) -> tuple[Object, _Seat] | None:
+    ) -> Object | None:
         """A node on which the pod fits beside the daemons, from the first pool that has one."""
         name = next(self._names)
         for number in self._open_pools():
@@ -124,7 +123,7 @@ class Pools:
                 if rehearsal.fits(pod.obj, host):
                     rehearsal.put(pod.obj, host)
                     self._seats[name] = _Seat(number, zone)
-                    return pool.node(name, zone), self._seats[name]
+                    return pool.node(name, zone)
                 rehearsal.remove_node(host)
         self._names = chain([name], self._names)
         return None
