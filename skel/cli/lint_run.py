@@ -70,9 +70,13 @@ def run_lint(
     if generate and not as_text:
         raise UsageError(f"--generate-skel prints a script, so it cannot go with --format {form}")
     changes: list[Change] = []
-    with progress_bar("checking") as progress:
-        watched = structs.replace(options, progress=progress, on_change=changes.append)
-        report = lint_targets(paths, watched)
+    try:
+        with progress_bar("checking") as progress:
+            watched = structs.replace(options, progress=progress, on_change=changes.append)
+            report = lint_targets(paths, watched)
+    finally:  # a file that was mended stays so, even if a later one stops the run
+        for change in changes:
+            report_kept(change)
     if generate:
         mendable = [
             file.file
@@ -92,8 +96,6 @@ def run_lint(
     else:
         finding_formats.print_github(report)
     sys.stdout.flush()
-    for change in changes:
-        report_kept(change)
     if as_text or form is FindingsFormat.GITHUB:
         print(summary(report, offer_all=as_text and not everything), file=sys.stderr)
     if report.failed:

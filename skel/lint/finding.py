@@ -37,7 +37,7 @@ class TraceFix(Struct, frozen=True, cache_hash=True):
 
     `{objects}` becomes the selector, and `{named:PATH}` a test that the path holds `name`. Fixes
     that differ only in `name` share a statement. Those with another `period` do not. `during`
-    bounds the times that the statements may touch, where the scope alone would be too wide.
+    narrows the scope `OBJECT` to some of the object's versions.
     """
 
     statements: tuple[str, ...]

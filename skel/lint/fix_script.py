@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from skel.diagnostics import Source, UsageError, counted
 from skel.kube.problem import path_text
@@ -18,8 +19,7 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 LAST_APPLIED_PATH = f'metadata.annotations."{LAST_APPLIED}"'
 
 _PLAIN = re.compile(r"[ !#-~]*")
-
-_Conditions = tuple[str, ...]
+_TIMES_IN_A_STATEMENT = 64
 
 
 def fix_script(findings: Iterable[Finding]) -> str:
@@ -96,32 +96,45 @@ class _Named:
         return among(path, self.names)
 
 
+class _Entries(NamedTuple):
+    """Some applies and deletions of one kind. With no names, they are those of every object."""
+
+    names: frozenset[str]
+    during: During
+
+
 def _statements(findings: list[Finding]) -> list[str]:
-    # Findings first share a statement by name, and then across namespaces.
-    groups: dict[tuple[TraceFix, str, str, str], list[Finding]] = defaultdict(list)
+    # Findings share a statement first by the name in their fix, then across namespaces, and then
+    # across times.
+    groups: dict[tuple[TraceFix, str, str | None], list[Finding]] = defaultdict(list)
     for finding in findings:
         assert isinstance(finding.fix, TraceFix) and finding.object
         api_version, kind, namespace, _ = finding.object
-        namespace = "" if finding.fix.scope is Scope.KIND else namespace
-        groups[finding.fix, api_version, kind, namespace].append(finding)
-    names: dict[tuple[tuple[str, ...], _Conditions, str | None, _Conditions], set[str]] = {}
-    for (fix, api_version, kind, namespace), group in groups.items():
-        kinds: _Conditions = among("apiVersion", [api_version]), among("kind", [kind])
-        where = None if fix.scope is Scope.KIND else namespace
-        for closely in _narrowings(fix.scope, group):
-            narrowing = (*closely, *_times(fix.during))
-            names.setdefault((fix.statements, kinds, where, narrowing), set()).add(fix.name)
+        where = None if finding.fix.scope is Scope.KIND else namespace
+        groups[finding.fix, _of_kind(api_version, kind), where].append(finding)
+    names = defaultdict(set)
+    for (fix, kinds, where), group in groups.items():
+        for entries in _entries(fix, group):
+            names[fix.statements, kinds, where, entries].add(fix.name)
     namespaces = defaultdict(list)
-    for (statements, kinds, where, narrowing), named in names.items():
-        key = statements, kinds, narrowing, frozenset(named), where and "named"
-        namespaces[key].append(where)
+    for (statements, kinds, where, entries), named in names.items():
+        namespaces[statements, kinds, entries, frozenset(named), where and "named"].append(where)
+    alike = defaultdict(list)
+    for (statements, kinds, entries, all_named, _), places in namespaces.items():
+        alike[statements, " && ".join([kinds, *_in_namespaces(places)]), all_named].append(entries)
     texts: dict[str, int] = {}
-    for (statements, kinds, narrowing, all_named, _), places in namespaces.items():
-        objects = " && ".join([*kinds, *_in_namespaces(places), *narrowing])
-        for position, statement in enumerate(statements, -len(statements)):
-            texts[statement.format(objects=objects, named=_Named(all_named))] = position
+    for (statements, selector, all_named), chosen in alike.items():
+        for tests in _selecting(chosen):
+            objects = " && ".join([selector, *tests])
+            for position, statement in enumerate(statements, -len(statements)):
+                texts[statement.format(objects=objects, named=_Named(all_named))] = position
     # A fix's last statement takes out what the others test, so the last ones all go at the end.
     return sorted(texts, key=texts.__getitem__)
+
+
+@lru_cache(maxsize=256)
+def _of_kind(api_version: str, kind: str) -> str:
+    return f"{among('apiVersion', [api_version])} && {among('kind', [kind])}"
 
 
 def _in_namespaces(namespaces: list[str | None]) -> list[str]:
@@ -132,25 +145,44 @@ def _in_namespaces(namespaces: list[str | None]) -> list[str]:
     return [among("metadata.namespace", list(filter(None, namespaces)))]
 
 
+def _entries(fix: TraceFix, group: list[Finding]) -> Iterator[_Entries]:
+    def names(findings: list[Finding]) -> frozenset[str]:
+        return frozenset(each.object.name for each in findings if each.object)
+
+    if fix.scope is Scope.MOMENT:
+        by_time = defaultdict(list)
+        for finding in group:
+            by_time[finding.time].append(finding)
+        yield from (_Entries(names(found), During(ts, ts)) for ts, found in by_time.items())
+    elif fix.scope is Scope.PERIOD:
+        times = [finding.time or 0 for finding in group]
+        yield _Entries(names(group), During(min(times), max(times)))
+    else:
+        yield _Entries(names(group if fix.scope is Scope.OBJECT else []), fix.during)
+
+
+def _selecting(chosen: list[_Entries]) -> Iterator[list[str]]:
+    """The tests of each statement that it takes to select these entries.
+
+    Every object meets every statement, so one for each time would make a large fix quadratic.
+    A statement therefore lists many, behind one quick test of the name.
+    """
+    if not all(each.names for each in chosen):
+        yield []
+        return
+    for start in range(0, len(chosen), _TIMES_IN_A_STATEMENT):
+        some = chosen[start : start + _TIMES_IN_A_STATEMENT]
+        ways = [" && ".join([_named(each.names), *_times(each.during)]) for each in some]
+        everyone = {name for each in some for name in each.names}
+        yield [_named(everyone), f"({' || '.join(ways)})"] if len(ways) > 1 else ways
+
+
+def _named(names: Collection[str]) -> str:
+    return among("metadata.name" if all(names) else 'default(metadata.name, "")', names)
+
+
 def _times(during: During) -> list[str]:
     if during.first is not None and during.first == during.last:
         return [f"@t == {during.first}"]
     bounds = zip((">=", "<="), during, strict=True)
     return [f"@t {sign} {ts}" for sign, ts in bounds if ts is not None]
-
-
-def _narrowings(scope: Scope, group: list[Finding]) -> Iterator[_Conditions]:
-    def named(findings: list[Finding]) -> str:
-        names = {each.object.name for each in findings if each.object}
-        return among("metadata.name" if all(names) else 'default(metadata.name, "")', names)
-
-    if scope is Scope.MOMENT:
-        by_time = defaultdict(list)
-        for finding in group:
-            by_time[finding.time].append(finding)
-        yield from ((named(found), *_times(During(ts, ts))) for ts, found in by_time.items())
-    elif scope is Scope.PERIOD:
-        times = [finding.time or 0 for finding in group]
-        yield named(group), *_times(During(min(times), max(times)))
-    else:
-        yield (named(group),) if scope is Scope.OBJECT else ()

@@ -34,6 +34,8 @@ class ReferenceRule(TraceRule):
 
     def start(self) -> None:
         self.times: dict[Identity, list[int]] = defaultdict(list)
+        self.met: set[tuple[str, str]] = set()
+        """The namespaces and names of the targets that some reference finds."""
         self.unmet: list[tuple[Spot, _Reference]] = []
         self.references: dict[object, _Reference] = {}
 
@@ -49,7 +51,10 @@ class ReferenceRule(TraceRule):
     def lacks(self, seen: Seen, name: str | None) -> bool:
         if not name or (self.target, name) in _GIVEN:
             return False
-        return ("v1", self.target, seen.spot.identity.namespace, name) not in self.facts.live
+        key = seen.spot.identity.namespace, name
+        if found := ("v1", self.target, *key) in self.facts.live:
+            self.met.add(key)
+        return not found
 
     def need(self, seen: Seen, name: str, path: Location, *statements: str) -> None:
         """Note a reference whose target it `lacks`, with the statements that take it out."""
@@ -80,13 +85,22 @@ class ReferenceRule(TraceRule):
             return f"needs the {self.target} {shown(reference.name)}, which {why}", hint, fix
 
         by_key = {each[2:]: sorted(times) for each, times in self.times.items()}
+        applies = {(key, ts) for key, times in by_key.items() for ts in times}
         for spot, reference in self.unmet:
-            times = by_key.get((spot.identity.namespace, reference.name), ())
-            period = bisect_left(times, spot.ts)
-            if period == len(times) or times[period] != spot.ts:
-                extent = self.facts.extent(spot, Scope.PERIOD) if times else None
-                message, hint, fix = describe(reference, period, extent)
-                self.report(spot, message, hint, reference.path, fix)
+            key = spot.identity.namespace, reference.name
+            if (key, spot.ts) in applies:
+                self.met.add(key)
+        for spot, reference in self.unmet:
+            key = spot.identity.namespace, reference.name
+            if (key, spot.ts) in applies:
+                continue
+            times, extent = by_key.get(key, ()), None
+            if key in self.met:
+                extent = self.facts.extent(spot, Scope.PERIOD)
+            elif times:
+                extent = Scope.NAMESPACE, ALWAYS
+            message, hint, fix = describe(reference, bisect_left(times, spot.ts), extent)
+            self.report(spot, message, hint, reference.path, fix)
         self.unmet.clear()
 
 

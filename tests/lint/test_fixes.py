@@ -9,7 +9,7 @@ from skel import check, fix_script
 from tests.kube.workloads import GONE, changed, small_spec, workload
 from tests.lint import trace_cases as make
 from tests.lint.trace_cases import HUNTER, POD, SECRET, WEB, at_start, from_key, owned, stub, web
-from tests.support import event, load_trace, obj, save_trace, trace_of
+from tests.support import event, load_trace, obj, run_skel, save_trace, trace_of
 
 COPY = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -160,6 +160,26 @@ def test_a_class_that_is_never_there_needs_one_statement(tmp_path):
     events = [event(n, [web(lost, name=f"web-{n}")]) for n in range(1, 9)]
     path = save_trace(tmp_path / "t.mp", trace_of(event(0, [make.priority_class(9)]), *events))
     assert fix_script(check(path).findings).count(";") == 1
+
+
+def test_findings_at_many_times_share_their_statements(fixed, tmp_path):
+    def story(twice):
+        secrets = [obj("Secret", f"s{n}") for n in range(200)]
+        needy = [web(from_key("secret", f"s{n + 1}"), name=f"w{n}") for n in range(200)]
+        if not twice:
+            needy = [changed(each, "spec.template.spec.containers.0.env.1", GONE) for each in needy]
+        gone = [secrets[max(n - twice, 0) : n + 1] for n in range(200)]
+        return trace_of(*(event(n, [secrets[n], needy[n]], gone[n]) for n in range(200)))
+
+    assert fix_script(check(save_trace(tmp_path / "a", story(1))).findings).count(";") < 10
+    assert fixed(story(1)) == story(0)
+
+
+def test_a_mended_file_is_reported_even_if_the_run_then_fails(tmp_path):
+    path = save_trace(tmp_path / "t.mp", at_start({**WEB, "status": {"replicas": 1}}))
+    with save_trace(tmp_path / "piped", load_trace(path)).open("rb") as piped:
+        done = run_skel("lint", path, "-", "--fix", stdin=piped, check=2)
+    assert "kept the old version" in done.stderr
 
 
 def test_a_parameter_that_is_also_a_number_gets_no_unit(tmp_path):
