@@ -22,7 +22,7 @@ class FindingsFormat(StrEnum):
 
 FormatOption = Annotated[
     FindingsFormat,
-    typer.Option("--format", metavar="FORMAT", help="text, json, sarif or github."),
+    typer.Option("--format", metavar="FORMAT", help="`text`, `json`, `sarif` or `github`."),
 ]
 GenerateOption = Annotated[
     bool,

@@ -19,7 +19,8 @@ def command(
         typer.Argument(metavar="[RULE]", help="A code or a name. Without one, list them all."),
     ] = None,
     form: Annotated[
-        RulesFormat, typer.Option("--format", metavar="FORMAT", help="text, json or markdown.")
+        RulesFormat,
+        typer.Option("--format", metavar="FORMAT", help="`text`, `json` or `markdown`."),
     ] = RulesFormat.TEXT,
 ) -> None:
     """Explain one of the linter's rules."""

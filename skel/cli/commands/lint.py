@@ -30,16 +30,20 @@ def command(
     form: FormatOption = FindingsFormat.TEXT,
     select: Annotated[
         list[str] | None,
-        typer.Option(metavar="RULES", help="Check only these: codes, names or starts of codes."),
+        typer.Option(
+            metavar="RULES", help="Check only these: codes, names or starts of codes. May repeat."
+        ),
     ] = None,
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="RULES", help="Leave these rules out.")
+        list[str] | None, typer.Option(metavar="RULES", help="Leave these rules out. May repeat.")
     ] = None,
     strict: StrictOption = None,
     simkube: SimkubeOption = None,
     policy: Annotated[
         list[str] | None,
-        typer.Option(metavar="SCRIPT", help="Test every trace with this script's asserts."),
+        typer.Option(
+            metavar="SCRIPT", help="Test every trace with this script's asserts. May repeat."
+        ),
     ] = None,
     against: Annotated[
         str | None, typer.Option(metavar="TRACE", help="Try the scripts on this trace.")
