@@ -24,7 +24,7 @@ PANEL = "Make traces"
 
 def command(
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="Where to write the trace.")
+        str, typer.Option("--output", "-o", metavar="OUT", help="Where to write the trace.")
     ],
     config: Annotated[
         str | None,
@@ -32,7 +32,9 @@ def command(
     ] = None,
     duration: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Stop after this long, as in `30m`. Ctrl-C also stops."),
+        typer.Option(
+            metavar="LENGTH", help="Stop after this long, as in `30m`. Ctrl-C also stops."
+        ),
     ] = None,
     exclude_namespaces: Annotated[
         list[str] | None,
