@@ -6,7 +6,7 @@ The names here are the public API, which docs/python.md describes. Each is impor
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from skel.version import __version__ as __version__
 
 _HOMES = {
     "api.editing": ("apply",),

@@ -8,9 +8,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from skel import __version__
 from skel.cli.help import Command, Group
 from skel.diagnostics import Diagnostic, PolicyError, UsageError
+from skel.version import __version__
 from skel.views.diagnostic import describe, report
 
 _PANELS = ("Edit", "Check", "Look", "Make traces", "Replay")

@@ -13,11 +13,11 @@ from urllib.parse import quote, urlencode
 import msgspec
 import urllib3
 
-from skel import __version__
 from skel.diagnostics import SkelError
 from skel.kube.identity import Object
 from skel.live.endpoint import Endpoint, endpoint_of_context
 from skel.text import reason
+from skel.version import __version__
 
 PAGE_SIZE = 500
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 3.0

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO, cast
 
 from msgspec import structs
 
-from skel import __version__
 from skel.diagnostics import SkelError, UsageError, missing_extra
 from skel.study.jobs import Job, Outcome
 from skel.text import reason
 from skel.trace.reader import Trace, read_trace
 from skel.trace.storage import scratch_file
 from skel.trace.writer import copy_trace
+from skel.version import __version__
 
 _CONNECT_SECONDS = 10
 _QUIET_SECONDS = 5

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec import Struct, structs
 
-from skel import __version__
 from skel.diagnostics import SkelError, did_you_mean
 from skel.edit.rewriter import edited
 from skel.lang import nodes
@@ -23,6 +22,7 @@ from skel.study.plan import Combination, Plan
 from skel.study.setting import declared_parameters
 from skel.trace.packing import COPY_BYTES
 from skel.trace.reader import Trace, open_trace
+from skel.version import __version__
 
 T = TypeVar("T")
 
@@ -87,7 +87,12 @@ class JobMaker:
             _digest([__version__, plain, parts]),
             trace,
             tuple(script for script, _ in scripts),
-            structs.replace(plain, cluster=cluster, scheduler_config=config),
+            structs.replace(
+                plain,
+                cluster=cluster.objects,
+                cluster_warnings=cluster.warnings,
+                scheduler_config=config,
+            ),
         )
 
     def _once(self, read: Callable[..., tuple[T, str]], *arguments: Any) -> tuple[T, str]:
@@ -132,7 +137,7 @@ def _digest(value: object) -> str:
 
 def _cluster(*locations: str) -> tuple[Any, str]:
     cluster = read_cluster(locations)
-    return cluster, _digest(cluster)
+    return cluster, _digest(cluster.objects)
 
 
 def _config(location: str | None = None) -> tuple[Any, str]:

@@ -14,11 +14,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from skel import __version__
 from skel.diagnostics import Severity, Span
 from skel.lint.finding import Finding, Report
 from skel.lint.rule import About, all_rules
 from skel.trace.storage import local_path
+from skel.version import __version__
 from skel.views.findings import with_hint
 from skel.views.text import printable
 

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from skel import __version__
 from skel.diagnostics import counted
 from skel.sim.result import Result
 from skel.study.comparison import Comparison, Side
 from skel.study.pairs import Pair
+from skel.version import __version__
 from skel.views import comparison_words as words
 from skel.views.html.data import page_data
 from skel.views.text import printable

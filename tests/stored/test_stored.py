@@ -1,0 +1,44 @@
+"""Files as skel first wrote them. They must open in every later release: never make them anew."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import skel
+from tests.support import run_skel
+
+HERE = Path(__file__).parent
+ORIGINAL = (HERE / "trace.msgpack").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["trace.msgpack", "trace.json", "trace.yaml"])
+def test_a_trace(tmp_path, name):
+    skel.apply(skel.compile_script(""), HERE / name, tmp_path / "out")
+    assert (tmp_path / "out").read_bytes() == ORIGINAL
+
+
+def test_a_result():
+    result = skel.read_result(HERE / "result-1.json")
+    assert result.to_dict() == json.loads((HERE / "result-1.json").read_text())
+    assert skel.compare_results(result, result).to_dict()["moved"] == []
+
+
+def test_a_history(tmp_path):
+    subprocess.run(["tar", "-xzf", HERE / "history-1.tar.gz"], cwd=tmp_path, check=True)
+    listed = run_skel("history", tmp_path / "edited", "--format", "json", check=0).stdout
+    assert [(each["index"], each["parameters"]) for each in json.loads(listed)["revisions"]] == [
+        (0, {}),
+        (1, {"n": "0"}),
+        (2, {}),
+    ]
+    run_skel("rollback", tmp_path / "edited", "--to", "0", check=0)
+    assert (tmp_path / "edited").read_bytes() == ORIGINAL
+
+
+def test_settings(tmp_path):
+    assert not skel.check(HERE / "trace.yaml", HERE / "trace.json").failed
+    (tmp_path / "skel.toml").write_text((HERE / "skel.toml").read_text())
+    (tmp_path / "other.yaml").write_text((HERE / "trace.yaml").read_text())
+    assert skel.check(tmp_path / "other.yaml").failed
