@@ -27,22 +27,28 @@ def command(
     """Lay scripts out in the standard way."""
     from skel.folders import expand_folders
 
-    outcomes: dict[str, list[str]] = {"changed": [], "unchanged": [], "failed": []}
+    files: dict[str, str] = {}
     for path in expand_folders(paths, (".skel",)):
         try:
-            outcomes["changed" if _format(path, check) else "unchanged"].append(path)
+            files[path] = "changed" if _format(path, check) else "unchanged"
         except SkelError as error:
             report(error.diagnostic)
-            outcomes["failed"].append(path)
-    changed, verb = outcomes["changed"], "would reformat" if check else "reformatted"
-    if form is Report.JSON and (check or "-" not in paths):
-        print_json(outcomes)
-    elif check or "-" not in paths:
-        for path in changed:
-            print(f"{verb} {printable(path)}")
-        rest = f"{len(outcomes['unchanged']):,} already formatted"
-        print(f"{verb} {counted(len(changed), 'script')}, {rest}", file=sys.stderr)
-    raise typer.Exit(2 if outcomes["failed"] else int(check and bool(changed)))
+            files[path] = "failed"
+    counts = {name: [*files.values()].count(name) for name in ("changed", "unchanged", "failed")}
+    if check or "-" not in paths:  # otherwise standard output holds the script
+        _report(files, counts, "would reformat" if check else "reformatted", form)
+    raise typer.Exit(2 if counts["failed"] else int(check and counts["changed"] > 0))
+
+
+def _report(files: dict[str, str], counts: dict[str, int], verb: str, form: Report) -> None:
+    if form is Report.JSON:
+        rows = [{"file": path, "result": result} for path, result in files.items()]
+        print_json({"files": rows, "summary": counts})
+        return
+    for path in (path for path, result in files.items() if result == "changed"):
+        print(f"{verb} {printable(path)}")
+    rest = f"{counts['unchanged']:,} already formatted"
+    print(f"{verb} {counted(counts['changed'], 'script')}, {rest}", file=sys.stderr)
 
 
 def _format(path: str, check: bool) -> bool:

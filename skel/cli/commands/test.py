@@ -56,7 +56,7 @@ def command(
     results = [each["result"] for each in tests]
     counts = {name: results.count(name) for name in ("passed", "failed", "updated")}
     if form is Report.JSON:
-        print_json({"tests": tests, **counts})
+        print_json({"tests": tests, "summary": counts})
     else:
         print(", ".join(f"{n} {name}" for name, n in counts.items() if update or name != "updated"))
     raise typer.Exit(2 if unreadable else int(counts["failed"] > 0))
