@@ -97,6 +97,7 @@ def replay_options(
     elif scheduler_config is not None:
         profiles = config.read_scheduler_config(scheduler_config)
     files = several(nodes)
+    cluster = read_cluster(files)
     return Options(
         pools=tuple(map(parse_pool, several(pools))),
         scheduler_config=profiles,
@@ -111,7 +112,8 @@ def replay_options(
         inspect=dict.fromkeys(several(explain_pods), ()),
         max_pods=max_pods,
         nodes_given=bool(files),
-        cluster=read_cluster(files),
+        cluster=cluster.objects,
+        cluster_warnings=cluster.warnings,
     )
 
 

@@ -40,7 +40,7 @@ def read_export(export: Object, place: Place, timeline: Timeline) -> None:
             timeline.add(timeline.store(typed, where))
     if export.get("schedulerConfig") not in (None, {}, _DEFAULT_CONFIG):
         timeline.warnings.append(
-            "a trace has no place for `schedulerConfig`; see `skel replay --scheduler-config`"
+            "`schedulerConfig` counts only if `skel replay --scheduler-config` is given the file"
         )
 
 

@@ -1,7 +1,8 @@
 """Reads `--nodes` files: Nodes, and the objects that are in the cluster from the start."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from skel.diagnostics import InputError, did_you_mean
 from skel.interop.reading import read_timeline
@@ -15,29 +16,50 @@ from skel.kube.validation import examine
 from skel.trace.storage import Location
 
 _NODE = "v1.Node"
+_MOST_NAMED = 5
 _RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 
 
-def read_cluster(locations: Iterable[Location]) -> tuple[Object, ...]:
-    """The objects of these files. A wrong one is an error, since it would skew every verdict."""
+class NodeFiles(NamedTuple):
+    objects: tuple[Object, ...]
+    warnings: tuple[str, ...]
+
+
+def read_cluster(locations: Iterable[Location]) -> NodeFiles:
+    """The objects of these files. A wrong Node is an error, since it would skew every verdict."""
     objects: dict[Identity, Object] = {}
     node_files: dict[str, str] = {}
+    warnings: list[str] = []
     for location in locations:
         name = "<stdin>" if location == "-" else os.fspath(location)
-        for obj in _final_objects(location, name):
+        skipped, misspelt = [], []
+        for obj in _final_objects(location, name, warnings.append):
             identity = identity_of(obj)
-            if problem := next(_problems(obj, identity), None):
-                raise InputError(f"{name}: {identity}: {problem}", hint=problem.hint)
+            problems = list(_problems(obj, identity))
+            if problems and identity.kind.lower() == "node":
+                raise InputError(f"{name}: {identity}: {problems[0]}", hint=problems[0].hint)
+            if refused := [each for each in problems if each.fault is not Fault.UNKNOWN_FIELD]:
+                skipped.append(
+                    f"skipped {identity}, which the API server would refuse: {refused[0]}"
+                )
+                continue
+            misspelt += [f"{identity}: {each}; {each.hint}" for each in problems]
             if identity.gvk == _NODE:
                 if identity.name in node_files:
                     raise _duplicate(name, identity, f"is also in {node_files[identity.name]}")
                 node_files[identity.name] = name
             objects[identity] = obj
-    return tuple(objects.values())
+        for found in (skipped, misspelt):
+            warnings += [f"{name}: {text}" for text in found[:_MOST_NAMED]]
+            if len(found) > _MOST_NAMED:
+                warnings.append(f"{name}: and {len(found) - _MOST_NAMED:,} more like these")
+    return NodeFiles(tuple(objects.values()), tuple(warnings))
 
 
-def _final_objects(location: Location, name: str) -> list[Object]:
+def _final_objects(location: Location, name: str, warn: Callable[[str], None]) -> list[Object]:
     with read_timeline([location]) as timeline:
+        for text in timeline.warnings:
+            warn(text if name in text else f"{name}: {text}")
         alive: dict[Identity, Stored] = {}
         for ts, deleted, stored in timeline.in_order():
             if stored is None:

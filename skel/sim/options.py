@@ -34,6 +34,8 @@ class Options(Struct, frozen=True, kw_only=True):
 
     cluster: tuple[Object, ...] = ()
     """What the node files hold: Nodes, and the objects that are there from the start."""
+    cluster_warnings: tuple[str, ...] = ()
+    """What was passed over in the node files."""
     nodes_given: bool = False
     """Whether there was a node file at all. If not, and there is no pool, a default one is used."""
     pools: tuple[Pool, ...] = ()

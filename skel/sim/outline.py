@@ -18,7 +18,7 @@ class Outline:
     def __init__(self, trace: Readable, options: Options) -> None:
         self.options = options
         self.survey = survey = Survey(trace, options.cluster)
-        self.warnings: list[str] = []
+        self.warnings = list(options.cluster_warnings)
         self.horizon = survey.end - survey.start if options.duration is None else options.duration
         given = {each.name for each in map(identity_of, options.cluster) if each.kind == "Node"}
         self.named_nodes = given | survey.node_names

@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from skel.diagnostics import InputError, Source, UsageError, did_you_mean
-from skel.kube.identity import Object, identity_of
+from skel.kube.identity import identity_of
 from skel.lang.script import Script
 from skel.lang.sources import STANDARD, ScriptFile, read_script
-from skel.sim.cluster_files import read_cluster
+from skel.sim.cluster_files import NodeFiles, read_cluster
 from skel.sim.options import Options
 from skel.sim.scheduler.config import parse_scheduler_config
 from skel.text import decode_source, read_bytes
-from skel.trace.forms import GZIP_MAGIC
+from skel.trace.forms import GZIP_MAGIC, Encoding, sniff_encoding
 from skel.trace.storage import Location, local_path
 
 SIDES = ("before", "after")
@@ -94,6 +94,10 @@ def _read_side(
                 nodes.append(location)
                 continue
             data = read_bytes(path)
+            if sniff_encoding(data[:1]) is Encoding.MSGPACK:
+                hint = "to compare two traces, save each one's result with `skel replay -o`"
+                message = f"--{side} {name}: this is not a scheduler config, script or node file"
+                raise InputError(message, hint=hint)
             source = Source("", "") if data.startswith(GZIP_MAGIC) else decode_source(data, name)
             if _is_script(source):
                 scripts.append(ScriptFile(source, Path(path).parent, Path(os.path.realpath(path))))
@@ -122,7 +126,12 @@ def _is_script(source: Source) -> bool:
     )
 
 
-def _with_nodes(options: Options, objects: Iterable[Object]) -> Options:
+def _with_nodes(options: Options, files: NodeFiles) -> Options:
     """A side's objects join the shared ones, and take the place of any with the same name."""
-    cluster = {identity_of(obj): obj for obj in (*options.cluster, *objects)}
-    return structs.replace(options, cluster=tuple(cluster.values()), nodes_given=True)
+    cluster = {identity_of(obj): obj for obj in (*options.cluster, *files.objects)}
+    return structs.replace(
+        options,
+        cluster=tuple(cluster.values()),
+        cluster_warnings=options.cluster_warnings + files.warnings,
+        nodes_given=True,
+    )

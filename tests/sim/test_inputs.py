@@ -158,13 +158,36 @@ def with_status(**status):
         ([node("n1", taints=[{"key": "a"}])], r"taints\[0\].effect is required"),
         ([node("n1", taints=[{"key": "a", "effect": "Never"}])], "effect is `Never`"),
         ([node("n1") | {"kind": "node"}], "kind: Node"),
-        ([pod("p", memory="1GB")], "Pod shop/p: .*requests.memory"),
     ],
 )
 def test_a_bad_node_file_is_refused_with_its_file_and_field(tmp_path, objects, words):
     (tmp_path / "nodes.json").write_text(json.dumps(objects))
     with pytest.raises(InputError, match=f"nodes.json: .*{words}"):
         replay_options(nodes=tmp_path / "nodes.json")
+
+
+def test_a_bad_bystander_in_a_node_file_is_only_named(tmp_path):
+    bad = [pod(f"bad{n}", memory="1GB") for n in range(7)]
+    debugged = pod("debugged", nodeName="n1", ephemeralContainers=[{"name": "d", "image": "d"}])
+    objects = [*bad, pod("typo", nodename="n1"), debugged, node("n1")]
+    (tmp_path / "dump").write_text(json.dumps(objects))
+    result = replay(EXAMPLES / "replay/gates.yaml", nodes=tmp_path / "dump")
+    assert [each.name for each in result.pods[:2]] == ["typo", "debugged"]
+    assert "dump: skipped Pod shop/bad0" in result.warnings[0]
+    assert "requests.memory" in result.warnings[0]
+    assert result.warnings[5].endswith("dump: and 2 more like these")
+    assert result.warnings[6].endswith("did you mean `nodeName`?")
+
+
+def test_the_simulators_export_gives_nodes_and_a_config(tmp_path):
+    config = {"profiles": [{"schedulerName": "packer"}]}
+    path = config_file(tmp_path, json.dumps({"nodes": [node("n1")], "schedulerConfig": config}))
+    options = replay_options(nodes=path, scheduler_config=path)
+    assert [each.name for each in options.scheduler_config.profiles] == ["packer"]
+    assert "--scheduler-config" in options.cluster_warnings[0]
+    path.write_text("nodes: []\nschedulerConfig:\n  profile: []\n")
+    with pytest.raises(InputError, match=":3:3: profile is not a known key"):
+        replay_options(scheduler_config=path)
 
 
 def test_a_node_may_not_be_in_two_files(tmp_path):

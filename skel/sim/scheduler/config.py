@@ -19,6 +19,9 @@ from skel.sim.scheduler.profile import CPU_AND_MEMORY, Arguments, Profile, Weigh
 from skel.sim.scheduler.shapes import ConfigFault
 from skel.text import read_source
 
+_DEFAULT = {"apiVersion": shapes.API_VERSION, "kind": shapes.KIND}
+_IN_EXPORT = "schedulerConfig"
+"""Where an export of kube-scheduler-simulator holds its config."""
 _FILTERING = ("preFilter", "filter")
 _SCORING = ("preScore", "score")
 _POINTS_OF = {  # every plugin of kube-scheduler 1.34, in the default order
@@ -74,18 +77,22 @@ def read_scheduler_config(path: str | os.PathLike[str]) -> SchedulerConfig:
 def parse_scheduler_config(source: Source) -> SchedulerConfig:
     from skel.kube.yamlio import locate
 
+    document = load_document(source)
+    at: Location = ()
+    if map_at(document, _IN_EXPORT) and "kind" not in document:
+        document, at = _DEFAULT | document[_IN_EXPORT], (_IN_EXPORT,)
     try:
-        return _config(load_document(source))
+        return _config(document)
     except ConfigFault as fault:
         problem = fault.problem
         message = str(problem) if problem.path else f"a scheduler config {problem}"
-        raise InputError(message, locate(source, problem.path), problem.hint) from None
+        raise InputError(message, locate(source, (*at, *problem.path)), problem.hint) from None
 
 
 def scheduler_config(document: Object | None = None) -> SchedulerConfig:
     """The config that plain values spell, or with none the default one."""
     try:
-        return _config(document or {"apiVersion": shapes.API_VERSION, "kind": shapes.KIND})
+        return _config(document or dict(_DEFAULT))
     except ConfigFault as fault:
         raise InputError(f"scheduler config: {fault.problem}", hint=fault.problem.hint) from None
 
