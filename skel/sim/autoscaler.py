@@ -24,6 +24,10 @@ class _Growing:
         self.zones: Counter[int] = Counter()
         self.misfits: set[Cohort] = set()
 
+    @property
+    def may_shrink(self) -> bool:
+        return self.zones.total() > self.pool.minimum
+
 
 class _Member:
     """A node of a growing pool. `workers` counts its pods that no DaemonSet owns."""
@@ -53,11 +57,8 @@ class Autoscaler:
         self._next_name = next(self._names)
 
     def removable(self) -> list[Node]:
-        return [node for node in self._members if self.may_remove(node)]
-
-    def may_remove(self, node: Node) -> bool:
-        growing = self._members[node].growing
-        return growing.zones.total() > growing.pool.minimum
+        spare = [growing for growing in self._growing.values() if growing.may_shrink]
+        return [node for node, member in self._members.items() if member.growing in spare]
 
     def could_hold(self, cohort: Cohort) -> bool:
         return any(cohort not in each.misfits for each in self._big_enough[cohort])
@@ -89,7 +90,7 @@ class Autoscaler:
         """Remove the nodes that have been empty for long enough. Says whether there were any."""
         before = len(self._members)
         for node in list(self._overdue):
-            if self.may_remove(node):
+            if self._members[node].growing.may_shrink:
                 self.fleet.remove(node, "was empty", "deleted")
         return len(self._members) < before
 

@@ -1,79 +1,117 @@
-"""Finds a node of a growing pool whose pods would all fit elsewhere."""
+"""Finds a node of a growing pool whose pods would all fit elsewhere.
+
+Only a rehearsal with the scheduler can say yes, and that is slow. So two tests that can only say no
+come first: one of amounts, on all nodes at once, and one of counts, on those that are left.
+"""
 
 from collections import Counter
+from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from skel.sim.scheduler.framework import Needs
-from skel.sim.scheduler.nodes import Cache, Node
+from skel.sim.scheduler.nodes import Cache, Mask, Node
 from skel.sim.scheduler.terms import ANY_NODE, NodeChoice
 from skel.sim.world import LivePod, World
 
 _Size = tuple[Needs, NodeChoice]
+_RESOURCES = ("cpu", "memory")
+_RUNGS = 6
 
 
-class _Tenants(NamedTuple):
-    """The pods that would have to move, as of one `version` of their node.
+class Move(NamedTuple):
+    """A node to take away, and its pods in the order in which they all found another."""
 
-    For each size, `at_least` counts those that are as large or larger, and as choosy.
-    """
-
-    version: int
+    node: Node
     pods: list[LivePod]
-    at_least: list[tuple[_Size, int]]
-    total: Counter[str]
 
 
 class Consolidation:
     def __init__(self, world: World) -> None:
         self._world = world
         self._nodes = world.cluster.nodes
-        self._tenants: dict[Node, _Tenants] = {}
+        self._versions: dict[int, tuple[Node, int]] = {}
+        # For each resource and slot, some of the node's requests from largest to smallest, and for
+        # each the sum of the requests down to it.
+        self._rungs = self._sums = np.zeros((len(_RESOURCES), 0, _RUNGS))
+        self._at_least: dict[int, list[tuple[_Size, int]]] = {}
 
-    def spare_node(self, candidates: list[Node]) -> Node | None:
+    def find(self, candidates: list[Node]) -> Move | None:
         """The emptiest candidate that the cluster can do without."""
-        free = Cache[str, float](lambda name: self._nodes.free[name].clip(0).sum(dtype=float))
+        if not candidates:
+            return None
+        self._measure(candidates)
+        enough = self._enough_room().tolist()
         places = Cache(self._count_places)
-        self._tenants = {node: self._tenants_of(node) for node in candidates}
-        for node in sorted(candidates, key=lambda node: -node.free["cpu"]):
-            _, pods, at_least, total = self._tenants[node]
-            # Counting rules out most nodes, at a fraction of the cost of a rehearsal.
-            if (
-                all(need <= free[name] - max(0, node.free[name]) for name, need in total.items())
-                and all(n <= places[size][0] - places[size][1][node.slot] for size, n in at_least)
-                and self._rehearse(pods, node)
-            ):
-                return node
+        hopeful = [node for node in candidates if enough[node.slot]]
+        for node in sorted(hopeful, key=lambda node: -node.free["cpu"]):
+            if all(
+                count <= places[size][0] - places[size][1][node.slot]
+                for size, count in self._counts(node)
+            ) and self._rehearse(move := Move(node, sorted(_tenants(node), key=_hardest_first))):
+                return move
         return None
 
-    def _tenants_of(self, node: Node) -> _Tenants:
-        known = self._tenants.get(node)
-        if known is not None and known.version == node.version:
-            return known
-        pods = [pod for pod in cast(list[LivePod], node.pods) if not pod.record.is_daemon]
-        sizes: Counter[_Size] = Counter()
-        total: Counter[str] = Counter()
-        for cohort in (pod.cohort for pod in pods):
-            if scheduler := self._world.schedulers.get(cohort.spec.scheduler):
-                sizes[needs := scheduler.needs(cohort), cohort.choice] += 1
-                total.update({resource: amount for resource, amount, _ in needs})
-        at_least = [
-            (size, sum(count for other, count in sizes.items() if _covers(other, size)))
-            for size in sizes
+    def _measure(self, candidates: list[Node]) -> None:
+        if (more := self._nodes.width - self._rungs.shape[1]) > 0:
+            padding = (0, 0), (0, more), (0, 0)
+            self._rungs, self._sums = np.pad(self._rungs, padding), np.pad(self._sums, padding)
+        versions = self._versions
+        for node in [
+            each for each in candidates if versions.get(each.slot) != (each, each.version)
+        ]:
+            versions[node.slot] = node, node.version
+            self._at_least.pop(node.slot, None)
+            needs = [need for needs, _ in self._sizes(node) for need in needs]
+            for row, resource in enumerate(_RESOURCES):
+                asked = sorted([n for name, n, _ in needs if name == resource], reverse=True) or [0]
+                sums = list(accumulate(asked))
+                picks = [rung * (len(asked) - 1) // (_RUNGS - 1) for rung in range(_RUNGS)]
+                self._rungs[row, node.slot] = [asked[pick] for pick in picks]
+                self._sums[row, node.slot] = [sums[pick] for pick in picks]
+
+    def _enough_room(self) -> Mask:
+        """Requests of some amount or more must fit, in sum, into the gaps that are that large."""
+        enough = self._nodes.alive.copy()
+        for resource, rungs, sums in zip(_RESOURCES, self._rungs, self._sums, strict=True):
+            gaps = np.maximum(self._nodes.free[resource], 0.0)
+            ordered = np.sort(gaps)
+            room = np.append(ordered[::-1].cumsum()[::-1], 0)[ordered.searchsorted(rungs)]
+            own = gaps[:, None]
+            enough &= (sums <= room - own * (own >= rungs)).all(axis=1)
+        return enough
+
+    def _sizes(self, node: Node) -> list[_Size]:
+        schedulers = self._world.schedulers
+        return [
+            (scheduler.needs(pod.cohort), pod.cohort.choice)
+            for pod in _tenants(node)
+            if (scheduler := schedulers.get(pod.cohort.spec.scheduler))
         ]
-        return _Tenants(node.version, pods, at_least, total)
+
+    def _counts(self, node: Node) -> list[tuple[_Size, int]]:
+        """For each size of the node's pods, how many are as large or larger, and as choosy."""
+        if node.slot not in self._at_least:
+            sizes = Counter(self._sizes(node))
+            self._at_least[node.slot] = [
+                (size, sum(count for other, count in sizes.items() if _covers(other, size)))
+                for size in sizes
+            ]
+        return self._at_least[node.slot]
 
     def _count_places(self, size: _Size) -> tuple[int, Any]:
         """How many pods of this size there is room for, in all and on each node."""
         needs, choice = size
         places = self._nodes.chosen[choice] * 2**32
         for resource, amount, _ in needs:
-            places = np.minimum(places, self._nodes.free[resource].clip(0) // amount)
+            places = np.minimum(places, self._nodes.free[resource] // amount)
+        places = np.maximum(places, 0)
         return int(places.sum()), places
 
-    def _rehearse(self, pods: list[LivePod], node: Node) -> bool:
+    def _rehearse(self, move: Move) -> bool:
         """Schedule the pods as if the node were gone, and then undo it all."""
+        node, pods = move
         cluster, residents = self._world.cluster, list(node.pods)
         for resident in residents:
             cluster.lift(resident, node)
@@ -82,7 +120,7 @@ class Consolidation:
         if hidden:
             self._nodes.remove(node)
         moved = []
-        for pod in sorted(pods, key=lambda pod: -pod.cohort.priority):
+        for pod in pods:
             scheduler = self._world.schedulers.get(pod.cohort.spec.scheduler)
             home = scheduler.attempt(pod, barred=node).node if scheduler else None
             if home is None:
@@ -96,6 +134,17 @@ class Consolidation:
         for resident in residents:
             cluster.put(resident, node)
         return len(moved) == len(pods)
+
+
+def _tenants(node: Node) -> list[LivePod]:
+    """The pods that would have to move."""
+    return [pod for pod in cast(list[LivePod], node.pods) if not pod.record.is_daemon]
+
+
+def _hardest_first(pod: LivePod) -> tuple[int, ...]:
+    """As the queue would, by priority. Then by size, so that no small pod takes a large gap."""
+    requests = pod.cohort.spec.requests
+    return -pod.cohort.priority, *(-requests.get(resource, 0) for resource in _RESOURCES)
 
 
 def _covers(larger: _Size, smaller: _Size) -> bool:

@@ -109,9 +109,9 @@ class _Replay:
 
     def _consolidate(self) -> None:
         nodes = self._world.cluster.nodes.named
-        while node := self._consolidation.spare_node(self._autoscaler.removable()):
+        while move := self._consolidation.find(self._autoscaler.removable()):
             before = len(nodes)
-            self._fleet.remove(node, "was consolidated")
+            self._fleet.remove(move.node, "was consolidated", first=move.pods)
             self._place_pods()
             if len(nodes) >= before:  # the pods fell out otherwise than rehearsed
                 break

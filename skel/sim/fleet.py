@@ -1,6 +1,6 @@
 """Nodes coming, changing and going, and what that does to pods and DaemonSets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import cast
 
 from skel.kube.fields import text_at
@@ -51,10 +51,15 @@ class Fleet:
         world.queue.node_changed(node)
         self._changed(node)
 
-    def remove(self, node: Node, cause: str, state: State = "interrupted") -> None:
-        """Take a node away. `cause` says why, as in `was drained`."""
+    def remove(
+        self, node: Node, cause: str, state: State = "interrupted", first: Iterable[LivePod] = ()
+    ) -> None:
+        """Take a node away. `cause` says why, as in `was drained`.
+
+        Its pods end, and so are replaced, in order: those in `first`, then as they came.
+        """
         world = self._world
-        for pod in cast(list[LivePod], list(node.pods)):
+        for pod in dict.fromkeys([*first, *cast(Iterable[LivePod], node.pods)]):
             if state == "interrupted":
                 world.ledger.event(pod.record, "Interrupted", f"Node {node.name} {cause}")
             world.end(pod, state)

@@ -177,6 +177,20 @@ def test_consolidation_takes_the_nodes_whose_pods_fit_elsewhere(affinity, nodes)
     assert (result.summary.interrupted > 0) == (nodes == 1)
 
 
+def test_consolidation_lets_no_small_pod_take_the_only_large_gap():
+    fillers = [pod("seven", cpu="7"), pod("five", cpu="5")]
+    result = play(
+        [*fillers, pod("hog", cpu="3"), pod("piglet", cpu="1")],
+        event(1, [pod("small", cpu="1"), pod("large", cpu="3")]),
+        event(2, deleted=[pod("hog"), pod("piglet")]),
+        pools=["2:cpu=8,memory=16Gi", "0..1:cpu=4,memory=16Gi"],
+        consolidate=True,
+        reschedule_interrupted_bare_pods=True,
+    )
+    assert named(result, "large-clone-1").node == named(result, "five").node
+    assert named(result, "small-clone-1").node == named(result, "seven").node
+
+
 def test_fake_node_taints_bar_no_pod():
     taints = [
         {"key": key, "effect": "NoSchedule"} for key in ("kwok-provider", "kwok.x-k8s.io/node")
