@@ -31,7 +31,7 @@ class Gate:
             raise ScriptError("--fail-if needs a condition", hint=_EXAMPLE)
         _check_condition(node)
         Query(source)  # its own errors should show the text as it was typed
-        self._evaluate = Query(_with_whole_numbers(source, node)).bind()
+        self._evaluate = Query(_comparing_floats(source, node)).bind()
         paths = (each for each in nodes.walk(node) if isinstance(each, nodes.Path))
         self.fields = list(dict.fromkeys(_field(path) for path in paths if path.root is None))
         """The side and name of each figure that it reads."""
@@ -135,12 +135,16 @@ def _field(path: nodes.Path) -> tuple[str, str]:
     return side, name
 
 
-def _with_whole_numbers(source: Source, node: nodes.Node) -> Source:
-    """The text with 2.0 spelt 2, as the figures are, so that `==` sees them as equal."""
+def _comparing_floats(source: Source, node: nodes.Node) -> Source:
+    """The text with all that is tested for equality made a float, since in SKEL 2 is not 2.0."""
+    operands: list[nodes.Expression] = []
+    for each in nodes.walk(node):
+        if isinstance(each, nodes.Compare) and each.operator in ("==", "!=", "in"):
+            right = nodes.ungrouped(each.right)
+            operands += [each.left, *(right.items if isinstance(right, nodes.ListOf) else [right])]
+    marks = [(each.span.start, "1.0 * (") for each in operands]
+    marks += [(each.span.end, ")") for each in operands]
     text = source.text
-    for each in reversed(list(nodes.walk(node))):
-        if isinstance(each, nodes.Literal) and type(each.value) is float:
-            whole = each.value.is_integer() and abs(each.value) < 2**63
-            spelt = str(int(each.value)) if whole else each.span.text
-            text = text[: each.span.start] + spelt + text[each.span.end :]
+    for at, mark in sorted(marks, reverse=True):
+        text = text[:at] + mark + text[at:]
     return structs.replace(source, text=text)

@@ -74,3 +74,20 @@ def test_a_condition_that_could_pass_by_mistake_is_refused(condition, message):
 def test_dividing_by_zero_is_an_error_and_no_pass():
     with pytest.raises(RunError, match=r"division by zero.*before.unschedulable is 0; multiply"):
         Gate("after.unschedulable / before.unschedulable > 1.0").holds(BEFORE, AFTER)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "after.pods / before.pods == 2",
+        "after.pods * 0.5 == before.pods",
+        "!(after.pods / 2 != before.pods)",
+        "after.pods / 2 in [1, before.pods]",
+        "ceil(8.5) == after.pods / 2",
+        "if(after.pods / 9 == 2, 1.5, 0) * 2 == 3",
+        "$n := after.pods | $n / 2 == 9",
+    ],
+)
+def test_a_whole_result_of_arithmetic_equals_the_integer(condition):
+    assert Gate(condition).holds({"pods": 9}, {"pods": 18})
+    assert not Gate(condition).holds({"pods": 9}, {"pods": 29})
