@@ -139,8 +139,9 @@ def _bytes(size: int) -> str:
 
 
 def overview_json(overview: Overview) -> dict[str, Any]:
-    def load(moment: Moment) -> dict[str, int]:
-        return {"pods": moment.pods, "cpu_millicores": moment.cpu, "memory_bytes": moment.memory}
+    def load(moment: Moment) -> dict[str, float]:
+        cores = moment.cpu / 1000 if moment.cpu % 1000 else moment.cpu // 1000
+        return {"pods": moment.pods, "cpu": cores, "memory": moment.memory}
 
     start, end = overview.start, overview.end
     return {
@@ -149,7 +150,7 @@ def overview_json(overview: Overview) -> dict[str, Any]:
         "gzip": overview.form.gzip,
         "start": start,
         "end": end,
-        "span_seconds": 0 if start is None or end is None else end - start,
+        "duration": 0 if start is None or end is None else end - start,
         "events": overview.events,
         **structs.asdict(overview.total),
         "kinds": [

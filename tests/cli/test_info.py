@@ -42,7 +42,7 @@ def test_the_command(tmp_path):
         "gzip": False,
         "start": START,
         "end": START + 600,
-        "span_seconds": 600,
+        "duration": 600,
         "events": 4,
         "objects": 4,
         "applies": 5,
@@ -62,10 +62,10 @@ def test_the_command(tmp_path):
             {"namespace": "studio", "objects": 1, "applies": 1, "deletions": 1},
         ],
         "lifecycles": {"owners": 0, "runs": 0, "finished": 0, "run_seconds": None},
-        "peak": {"pods": 8, "cpu_millicores": 5500, "memory_bytes": 8 * GI},
+        "peak": {"pods": 8, "cpu": 5.5, "memory": 8 * GI},
     }
     assert sum(part["applies"] + part["deletions"] for part in timeline) == 6
-    assert [timeline[n]["cpu_millicores"] for n in (0, 25, 75)] == [500, 1500, 5500]
+    assert [timeline[n]["cpu"] for n in (0, 25, 75)] == [0.5, 1.5, 5.5]
     text = run_skel("info", shop, check=0).stdout
     assert ["Deployment", "apps/v1", "2", "3", "0"] in rows(text)
     assert "10m, 2025-06-15T15:06:40Z to 2025-06-15T15:16:40Z" in text
