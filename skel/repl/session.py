@@ -68,7 +68,9 @@ class Session:
     @property
     def unsaved(self) -> bool:
         script = self.now.script
-        return bool(script.actions) and script.source.text not in self._saved.values()
+        # After `:write` over the open trace, undoing every statement is an edit too.
+        edited = bool(script.actions) or self.wrote(self.location)
+        return edited and script.source.text not in self._saved.values()
 
     @property
     def scene(self) -> Scene:

@@ -290,3 +290,9 @@ def test_replay_writes_a_page_of_the_view(shop, tmp_path):
     )
     assert ran.code == 0
     assert "Deployment/till" in (tmp_path / "p").read_text()
+
+
+def test_undoing_what_was_written_over_the_trace_is_unsaved(shop):
+    lines = 'delete(kind == "Pod")', f":write {shop}", ":undo"
+    assert "not saved" in run_lines(shop, *lines).err
+    assert "not saved" not in run_lines(shop, *lines, f":write {shop}").err
