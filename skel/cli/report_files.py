@@ -1,7 +1,7 @@
 """The files that a command writes its report to, besides standard output."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from typing import Annotated, BinaryIO
 
@@ -16,7 +16,14 @@ HtmlOption = Annotated[
     ),
 ]
 
-_FORMATS = {".json": "json", ".md": "markdown", ".csv": "csv"}
+_FORMATS = {
+    ".json": "json",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".html": "html",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
 
 
 def open_report(
@@ -37,9 +44,12 @@ def open_report(
     return stack.enter_context(atomic_output(name))
 
 
-def format_of(name: str, asked: str, known: Iterable[str]) -> str:
+def format_of(name: str | None, asked: str, known: Collection[str]) -> str:
     """The format that a file's name shows, or else the one asked for. A table gives way to JSON."""
-    named = _FORMATS.get(os.path.splitext(name)[1].lower())
-    if named in list(known):
-        return str(named)
-    return "json" if asked in ("table", "text") else asked
+    named = _FORMATS.get(os.path.splitext(name or "")[1].lower())
+    if named is None:
+        return "json" if asked in ("table", "text") else asked
+    if named not in known:
+        endings = " or ".join(ending for ending, form in _FORMATS.items() if form in known)
+        raise UsageError(f"-o {name}: this command saves its report as {endings}")
+    return named

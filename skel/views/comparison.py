@@ -9,6 +9,7 @@ from skel.study.comparison import Comparison
 from skel.study.loads import NodeLoad
 from skel.study.pairs import Change, Pair
 from skel.views import comparison_words as words
+from skel.views.names import told_apart
 from skel.views.replay import clipped, wrapped
 from skel.views.terminal import Paint, painter
 from skel.views.text import printable
@@ -16,6 +17,7 @@ from skel.views.verdicts import verdict_lines
 
 _MOST_NODES = 20
 _MOST_PODS = 12
+_NODE_WIDTH = 20
 _STYLES = {"worse": "red", "better": "green", "noise": "dim"}
 
 
@@ -44,11 +46,8 @@ def print_pod_verdicts(comparison: Comparison, names: list[str]) -> None:
                     raise
         for word, pods in found.items():
             for pod in pods:
-                print(
-                    "\n".join(
-                        [paint(f"{word.capitalize()}:", "blue"), *verdict_lines(pod, paint), ""]
-                    )
-                )
+                heading = paint(f"{word.capitalize()}:", "blue")
+                print(heading, *verdict_lines(pod, paint), "", sep="\n")
 
 
 def comparison_lines(
@@ -96,7 +95,8 @@ def _nodes(comparison: Comparison, width: int, paint: Paint, blocks: str) -> Ite
     rows, hidden = words.node_rows(comparison, _MOST_NODES)
     if not rows:
         return
-    size = min(20, max(len(printable(name)) for name, _, _ in rows))
+    labels = told_apart((name for name, _, _ in rows), _NODE_WIDTH)
+    size = max(map(len, labels.values()))
     bar = max(0, min(10, (width - size - 40) // 4))
 
     def side(load: NodeLoad | None) -> str:
@@ -115,7 +115,7 @@ def _nodes(comparison: Comparison, width: int, paint: Paint, blocks: str) -> Ite
     yield paint(f"  {'':<{size}}{'   before':<{len(heads)}}   after", "dim")
     yield paint(f"  {'':<{size}}{heads}{heads}", "dim")
     for name, old, new in rows:
-        yield f"  {clipped(name, size):<{size}}{side(old)}{side(new)}"
+        yield f"  {labels[name]:<{size}}{side(old)}{side(new)}"
     if hidden:
         yield paint(f"  ... {hidden:,} more", "dim")
 
@@ -127,11 +127,13 @@ def _totals(comparison: Comparison, width: int, paint: Paint) -> Iterator[str]:
 
 def _pods(change: Change, pairs: list[Pair], width: int, paint: Paint) -> Iterator[str]:
     shown = words.most_telling(pairs, _MOST_PODS)
+    records = [[pod for pod in (pair.before, pair.after) if pod] for pair in shown]
+    nodes = told_apart((pod.node for pods in records for pod in pods if pod.node), _NODE_WIDTH)
     moves = [
-        " -> ".join(clipped(words.place(pod), 22) for pod in (pair.before, pair.after) if pod)
-        for pair in shown
+        " -> ".join(nodes[pod.node] if pod.node else words.place(pod) for pod in pods)
+        for pods in records
     ]
-    room = width - 4 - max(map(len, moves))
+    room = max(_NODE_WIDTH, width - 4 - max(map(len, moves)))
     size = min(room, max(len(printable(pair.pod.full_name)) for pair in shown))
     yield paint(words.CHANGES[change].capitalize(), "bold")
     for pair, move, previous in zip(shown, moves, [None, *shown], strict=False):

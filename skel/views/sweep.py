@@ -9,9 +9,11 @@ from skel.study.figures import FIELDS, UNPLACED, figures_of, ranking_ranges
 from skel.study.sweep import Entrant, Sweep
 from skel.views.comparison_words import ranged
 from skel.views.csv import write_csv
+from skel.views.names import told_apart
 from skel.views.replay import clipped, wrapped
 from skel.views.table import column_widths, row_line, table_width
 from skel.views.terminal import Paint
+from skel.views.text import printable
 from skel.views.values import on_one_line
 
 _HEADINGS = {"peak_nodes_used": "peak nodes"}
@@ -52,6 +54,11 @@ def sweep_lines(sweep: Sweep, width: int, paint: Paint) -> Iterator[str]:
     header = ["rank", *labels, *(_HEADINGS.get(name, name.replace("_", " ")) for name in fields)]
     rows = {id(entrant): _row(entrant, labels, fields) for entrant in entrants}
     widths = _fitted(column_widths([header, *rows.values()]), len(labels), sweep, width)
+    for column in range(1, 1 + len(labels)):
+        short = told_apart((row[column] for row in rows.values()), widths[column])
+        widths[column] = max(widths[column], *map(len, short.values()))
+        for row in rows.values():
+            row[column] = short[row[column]]
     numbers = (0, *range(1 + len(labels), len(widths)))
 
     def line(cells: list[str]) -> str:
@@ -85,7 +92,7 @@ def _row(entrant: Entrant, labels: list[str], fields: list[str]) -> list[str]:
     ranges = ranking_ranges(entrant.summaries) if entrant.summaries else {}
     return [
         str(entrant.rank or "failed"),
-        *(clipped(_label(entrant.columns[name]), 48) for name in labels),
+        *(printable(_label(entrant.columns[name])) for name in labels),
         *(ranged(name, ranges[name]) if ranges else "-" for name in fields),
     ]
 

@@ -2,13 +2,14 @@ import json
 import os
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 from msgspec import structs
 
 from skel.api.study import compare, compare_results
-from skel.diagnostics import OutputError, UsageError
+from skel.diagnostics import InputError, OutputError, UsageError
 from skel.study.comparison import Side, compare_sides
 from skel.views.comparison import comparison_lines
 from skel.views.comparison_markdown import comparison_markdown
@@ -28,7 +29,7 @@ from tests.study.cases import (
     marked_up_results,
     wave_results,
 )
-from tests.support import run_skel
+from tests.support import EXAMPLES, run_skel
 
 STORY = [WAVE, "--nodes", NODES, "--before", LEAST, "--after", MOST]
 
@@ -165,3 +166,27 @@ def test_the_model_and_a_real_control_plane_can_be_compared(tmp_path):
     least, most = wave_results()
     assert not compare_results(most, os.fspath(saved)).changes
     assert compare_results(least, saved).deciders == {"NodeResourcesFit": 3}
+
+
+def test_a_cloud_s_node_names_stay_apart(tmp_path):
+    text = Path(NODES).read_text()
+    for number, name in enumerate(("full", "half", "empty"), 101):
+        text = re.sub(rf"\b{name}\b", f"ip-10-0-{number}-17.eu-west-1.compute.internal", text)
+    (tmp_path / "nodes.yaml").write_text(text)
+    found = compare(WAVE, nodes=tmp_path / "nodes.yaml", before=LEAST, after=MOST)
+    lines = list(comparison_lines(found, 79, plain))
+    loads = [line.split()[0] for line in lines if "%" in line]
+    assert loads == [f"ip-10-0-{number}.." for number in (101, 102, 103)]
+    assert sum(line.endswith("ip-10-0-103.. -> ip-10-0-101..") for line in lines) == 3
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.csv"])
+def test_a_report_is_not_saved_under_another_format_s_name(tmp_path, name):
+    with pytest.raises(UsageError, match=r"saves its report as \.json or \.md"):
+        invoke("compare", *STORY, "-o", tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_trace_is_not_a_side():
+    with pytest.raises(InputError, match="not a scheduler config, script or node file"):
+        compare(WAVE, after=EXAMPLES / "trace.msgpack")

@@ -1,7 +1,9 @@
 """The page in headless Chromium."""
 
+import re
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,7 @@ from tests.study.cases import (
     WAVE,
     invoke,
     marked_up_results,
+    text_file,
     trace_file,
 )
 from tests.support import event, unavailable
@@ -137,7 +140,8 @@ def test_markup_stays_text(opened, tmp_path):
         page.click(".pod")
         page.locator(".node").first.hover()
         for place in (".warnings li", ".outcome", ".node", ".pod td", ".verdicts thead", "#tip"):
-            assert any(MARKUP in text for text in page.locator(place).all_text_contents()), place
+            shown = MARKUP[:8] if place == ".node" else MARKUP  # a node's label is cut short
+            assert any(shown in text for text in page.locator(place).all_text_contents()), place
         assert page.inner_text("dd").endswith("before<b>.json")
         assert page.locator("img").count() == 0
         assert page.title() == "Two saved results · skel compare"
@@ -147,3 +151,11 @@ def test_a_replay_of_nothing(opened, tmp_path):
     with opened("replay", trace_file(tmp_path, [])) as page:
         assert page.inner_text("#count") == "No pod matches."
         assert "NaN" not in page.inner_html("main")
+
+
+def test_long_node_names_are_shortened_to_what_differs(opened, tmp_path):
+    start = "gke-production-default-pool-1a2b3c4d-"
+    text = re.sub(r"\b(full|half|empty)\b", rf"{start}\1", Path(NODES).read_text())
+    with opened("replay", WAVE, "--nodes", text_file(tmp_path, "nodes.yaml", text)) as page:
+        assert page.locator(".node span").all_inner_texts() == ["..empty", "..full", "..half"]
+        assert page.locator(f"tr.pod [title={start}full]").inner_text() == "..full"

@@ -14,7 +14,7 @@ from skel.api.study import sweep
 from skel.diagnostics import InputError
 from skel.sim import engine
 from skel.study.figures import figures_of
-from tests.study.cases import PACKING, SHOP, copy_examples, invoke, text_file
+from tests.study.cases import PACKING, SHOP, WAVE, copy_examples, invoke, text_file
 from tests.support import SKEL
 
 SMALL = {"traces": "wave.yaml", "nodes": "nodes.yaml", "configs": ["default", "packing.yaml"]}
@@ -210,3 +210,19 @@ def test_no_cell_is_a_formula_and_the_table_fits(folder):
 def test_a_bad_plan_is_refused_at_its_place(folder, lines, message):
     with pytest.raises(InputError, match=message):
         sweep(text_file(folder, "bad.yaml", f"traces: [wave.yaml]\n{lines}\n"))
+
+
+def test_labels_that_differ_in_the_middle_stay_apart(tmp_path):
+    labels = [f"clusters/production/eu-west-1/{name}/kube-scheduler/config.yaml" for name in "ab"]
+    pools = [f"3:cpu=8,memory={size}Gi,pods=110,ephemeral-storage=100Gi" for size in (32, 64)]
+    plan = {"traces": WAVE, "configs": dict.fromkeys(labels, "default"), "pools": pools}
+    lines = invoke("sweep", text_file(tmp_path, "plan.yaml", plan), "-j1").stdout.splitlines()
+    assert len(set(lines[-4:])) == 4
+    assert max(map(len, lines)) < 80
+
+
+def test_an_upgrade_repeats_every_run(tmp_path, monkeypatch):
+    plan, state = text_file(tmp_path, "plan.yaml", {"traces": WAVE}), tmp_path / "state"
+    assert [sweep(plan, state=state).resumed for _ in range(2)] == [0, 1]
+    monkeypatch.setattr("skel.study.jobs.__version__", "99.0")
+    assert sweep(plan, state=state).resumed == 0

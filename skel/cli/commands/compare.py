@@ -95,6 +95,7 @@ def command(
     with ExitStack() as stack:
         for name in (output, html):
             inputs.refuse_overwriting(name, *read)
+        saved_as = format_of(output, report, list(Format))
         file, page = open_report(stack, output, ()), open_report(stack, html, [output])
         if second is not None:
             if any(sides) or seeds != 1 or explain_pods or live or inputs != replay_inputs():
@@ -116,7 +117,7 @@ def command(
                 run, jobs = (backend.run, 1) if live else (None, jobs)
                 comparison = compare_settings(trace, settings, gates, seeds, jobs, progress, run)
         if file:
-            file.write(_document(comparison, format_of(str(output), report, Format)).encode())
+            file.write(_document(comparison, saved_as).encode())
         if page:
             write_comparison_page(page, comparison, None if second else first)
     _print(comparison, report, explain_pods or [])

@@ -77,6 +77,7 @@ def command(
     inputs = [item for axis in plan.axes.values() for choice in axis for item in choice.items]
     with ExitStack() as stack:
         file = open_report(stack, None if output == "-" else output, [plan_file, state, *inputs])
+        saved_as = format_of(output, form, list(Format))
         with _saying_what_is_kept(state), progress_bar("sweeping") as progress:
             sweep = run_sweep(
                 plan,
@@ -89,7 +90,7 @@ def command(
                 tell=_tell,
             )
         if file:
-            file.write(_document(sweep, format_of(str(output), form, Format)).encode())
+            file.write(_document(sweep, saved_as).encode())
     if sweep.resumed:
         print(
             printable(f"took {counted(sweep.resumed, 'finished run')} from {state}"),

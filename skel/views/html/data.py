@@ -9,12 +9,14 @@ from skel.sim.result import NodeVerdict, Number, PodRecord, Result, Sample
 from skel.study.pairs import Pair
 from skel.study.verdicts import VerdictReader
 from skel.views.comparison_words import CHANGES, natural_order
+from skel.views.names import told_apart
 from skel.views.text import printable
 
 _MOST_POINTS = 1200
 _MOST_RESOURCES = 6
 _QUEUES = ("active", "backoff", "unschedulable", "gated")
 _NONE = -1
+_LABEL_WIDTH = 18
 
 
 class _Table:
@@ -36,6 +38,7 @@ def page_data(results: Sequence[Result], pairs: list[Pair]) -> dict[str, Any]:
     """One result's pods are the `after` of their pairs."""
     packer = _Packer(_resources(results))
     columns = [[pair.before for pair in pairs], [pair.after for pair in pairs]][-len(results) :]
+    labels = told_apart((node.name for each in results for node in each.nodes), _LABEL_WIDTH)
     return {
         "resources": [printable(name) for name in packer.resources],
         "changes": {str(change): label for change, label in CHANGES.items()},
@@ -47,6 +50,7 @@ def page_data(results: Sequence[Result], pairs: list[Pair]) -> dict[str, Any]:
             "change": [packer.text(pair.change and str(pair.change)) for pair in pairs],
             "why": [packer.text(pair.why or None) for pair in pairs],
         },
+        "labels": {packer.text(name): label for name, label in labels.items() if label != name},
         "texts": packer.texts.values,
         "requests": packer.requests.values,
         "verdicts": packer.verdicts.values,

@@ -2,6 +2,7 @@
 
 const MOST_NAMED_NODES = 48;
 const metrics = [...data.resources, "pods"];
+const nodeLabel = (name) => data.labels[name] ?? text(name);
 const within = (time, start, end) => start !== null && start <= time && (end === null || time < end);
 
 /** For each node that is there at `time`, by its name's number: its room and its load. */
@@ -32,14 +33,14 @@ function nodeCell(name, node, metric, named) {
   if (!named) return el("div", attributes);
   const percent = node?.room[metric] ? `${Math.round(share * 100)}%` : "–";
   const note = el("small", {}, node ? counted(pods, "pod") : "absent");
-  const parts = [el("span", {}, text(name)), el("b", {}, percent, note), el("i")];
+  const parts = [el("span", {}, nodeLabel(name)), el("b", {}, percent, note), el("i")];
   return el("button", { ...attributes, type: "button" }, parts);
 }
 
 function nodeMap(side, names, time, metric) {
   const loads = loadsAt(side, time);
   const named = names.length <= MOST_NAMED_NODES;
-  const size = named ? 104 : Math.max(4, Math.min(26, Math.floor(Math.sqrt(15e4 / names.length))));
+  const size = named ? 148 : Math.max(4, Math.min(26, Math.floor(Math.sqrt(15e4 / names.length))));
   const style = `--size:${size}px;--gap:${named ? 8 : size > 12 ? 3 : 1}px`;
   const map = el("div", { class: named ? "map named" : "map", style });
   for (const name of names) map.append(nodeCell(name, loads.get(name), metric, named));

@@ -13,6 +13,7 @@ const pill = (tone, label) => label && el("span", { class: `change ${tone ?? ""}
 const stateOf = (pod) => text(lastSide.state[pod]);
 const reasonOf = (pod) => text(pods.why[pod]) || text(lastSide.message[pod]);
 
+const nodeName = (name) => name !== NONE && el("span", { title: text(name) }, nodeLabel(name));
 const reasonCell = (pod) => el("span", { class: "faint" }, reasonOf(pod));
 
 function waitOf(side, pod) {
@@ -21,8 +22,8 @@ function waitOf(side, pod) {
 
 const placeColumn = (side) => [
   side.label,
-  "12%",
-  (pod) => text(side.node[pod]) || (side.state[pod] === NONE ? "–" : pill("", "never placed")),
+  "14%",
+  (pod) => nodeName(side.node[pod]) || (side.state[pod] === NONE ? "–" : pill("", "never placed")),
 ];
 
 /** Each column's heading, width and content. */
@@ -34,11 +35,11 @@ const COLUMNS = [
       ]
     : [
         ["Owner", "16%", (pod) => text(pods.owner[pod]) || "–"],
-        ["Node", "14%", (pod) => text(lastSide.node[pod]) || "–"],
+        ["Node", "14%", (pod) => nodeName(lastSide.node[pod]) || "–"],
         ["State", "11%", (pod) => pill(STATE_TONES[stateOf(pod)], stateOf(pod))],
         ["Waited", "7%", (pod) => waitOf(lastSide, pod)],
       ]),
-  [...(compared ? ["Why", "41%"] : ["Why it has no node", "29%"]), reasonCell],
+  [...(compared ? ["Why", "37%"] : ["Why it has no node", "29%"]), reasonCell],
 ];
 
 /** The lists to choose from, as [label, pods]. In the first, those that changed lead. */

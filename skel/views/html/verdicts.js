@@ -31,7 +31,8 @@ function verdictRow(verdict, plugins, chosen) {
     });
     cells.push(el("td", { class: "total" }, verdict.total));
   }
-  const name = el("th", { title: `Passed: ${verdict.passed.join(", ")}` }, text(verdict.node));
+  const note = `${text(verdict.node)} passed: ${verdict.passed.join(", ")}`;
+  const name = el("th", { title: note }, nodeLabel(verdict.node));
   return el("tr", { class: verdict.node === chosen ? "chosen" : "" }, name, cells);
 }
 
