@@ -1,7 +1,7 @@
 """Turns what happened to pods and nodes into a result. Every backend reports to a `Ledger`."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 from skel.kube.resources import Amounts
 from skel.sim.result import (
@@ -28,8 +28,8 @@ class _NodeAccount:
     def __init__(self, record: NodeRecord) -> None:
         self.record = record
         self.allocatable: Amounts = {}
-        self.load: Amounts = {}
-        self.highest: Amounts = {}
+        self.load: Amounts = defaultdict(int)
+        self.highest: Amounts = defaultdict(int)
         self.workers = 0
 
 
@@ -52,10 +52,12 @@ class Ledger:
         self._made: dict[str, int] = {}
         self._loads: dict[tuple[tuple[str, int], ...], Load] = {}
         self._amounts: dict[int, Amounts] = {}
-        self._states: Counter[State] = Counter()
+        self._states: dict[State, int] = defaultdict(int)
         self._left_waiting: Counter[State] = Counter()
-        self._requested: Amounts = {}
-        self._allocatable: Amounts = {}
+        self._requested: Amounts = defaultdict(int, cpu=0, memory=0)
+        self._allocatable: Amounts = {"cpu": 0, "memory": 0}
+        self._offered: Load | None = None
+        """`_allocatable` as samples give it, until it changes."""
         self._nodes_used = 0
 
     def advance(self, time: Number) -> None:
@@ -86,13 +88,14 @@ class Ledger:
             self._accounts.append(account)
         _add(self._allocatable, account.allocatable, -1)
         _add(self._allocatable, allocatable, 1)
-        account.allocatable = allocatable
+        account.allocatable, self._offered = allocatable, None
         account.record.allocatable = self._load(allocatable)
 
     def node_removed(self, name: str) -> None:
         account = self._nodes.pop(name)
         account.record.removed = self.now
         _add(self._allocatable, account.allocatable, -1)
+        self._offered = None
 
     def pod_created(
         self, namespace: str, name: str, owner: str | None, requests: Amounts, slot: str = ""
@@ -193,8 +196,10 @@ class Ledger:
 
     def _occupy(self, account: _NodeAccount, pod: PodRecord, sign: int) -> None:
         amounts = self._amounts[id(pod.requests)]
-        _add(account.load, amounts, sign)
-        _add(self._requested, amounts, sign)
+        load, requested = account.load, self._requested
+        for name, amount in amounts.items():
+            load[name] += sign * amount
+            requested[name] += sign * amount
         self._touched.add(account)
         if not pod.is_daemon:
             self._nodes_used += (account.workers + sign > 0) - (account.workers > 0)
@@ -202,17 +207,20 @@ class Ledger:
 
     def _sample(self, last: bool = False) -> None:
         for account in self._touched:
+            highest = account.highest
             for name, amount in account.load.items():
-                account.highest[name] = max(amount, account.highest.get(name, 0))
+                if amount > highest[name]:
+                    highest[name] = amount
         self._touched.clear()
         states = self._states
+        self._offered = self._offered or self._load(self._allocatable)
         values = (
             states["running"],
             len(self._nodes),
             self._nodes_used,
             Queues(states["pending"], 0, states["unschedulable"], states["gated"]),
-            _in_base_units({"cpu": 0, "memory": 0} | self._requested),
-            self._load({"cpu": 0, "memory": 0} | self._allocatable),
+            _in_base_units(self._requested),
+            self._offered,
         )
         if (
             last

@@ -76,10 +76,9 @@ class Survey:
 
     def owner_in_trace(self, obj: Object) -> str | None:
         """The owner, as `Kind/name`, if the trace has one that would make this object again."""
-        own = key_of(identity_of(obj))
         for reference in maps_at(obj, "metadata", "ownerReferences"):
             for key in self._lineage(reference, obj):
-                if key in self._makers and key != own:
+                if key in self._makers and key != key_of(identity_of(obj)):
                     return f"{key[1]}/{key[3]}"
         return None
 

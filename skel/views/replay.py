@@ -3,6 +3,7 @@
 import shutil
 import sys
 import textwrap
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -192,14 +193,15 @@ def _highest_by_column(
     result: Result, read: Callable[[Sample], Number], columns: int
 ) -> list[Number]:
     """The highest value in each stretch of time, so that no spike is lost."""
-    values: list[Number] = [0] * columns
-    starts = [min(columns - 1, int(at.t * columns / result.duration)) for at in result.timeline]
-    for sample, first, following in zip(
-        result.timeline, starts, [*starts[1:], columns], strict=True
-    ):
-        value = read(sample)
-        for column in range(first, max(following, first + 1)):
-            values[column] = max(values[column], value)
+    timeline, values = result.timeline, []
+
+    def column_of(sample: Sample) -> int:
+        return min(columns - 1, int(sample.t * columns / result.duration))
+
+    for column in range(columns):
+        first, end = (bisect_left(timeline, each, key=column_of) for each in (column, column + 1))
+        # A stretch with no sample of its own is as the last sample left it.
+        values.append(max(map(read, timeline[first:end] or timeline[first - 1 : first]), default=0))
     return values
 
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skel.sim.scheduler.nodes import Cache, Nodes, Slots, Values
+from skel.sim.scheduler.nodes import Nodes, Slots, Values
 from skel.sim.scheduler.pods import Demand
 from skel.sim.scheduler.profile import Weights
 
@@ -32,16 +32,19 @@ class Room(Protocol):
 class _Some:
     """The columns, cut down to some slots."""
 
-    def __init__(self, nodes: Nodes, slots: Slots) -> None:
-        self.allocatable = Cache[str, Numbers](lambda name: nodes.allocatable[name].take(slots))
-        self.free = Cache[str, Numbers](lambda name: nodes.free[name].take(slots))
+    def __init__(self, nodes: Nodes, slots: Slots, resources: list[str]) -> None:
+        self.allocatable = {name: nodes.allocatable[name].take(slots) for name in resources}
+        self.free = {name: nodes.free[name].take(slots) for name in resources}
 
 
 class RunningScores:
-    __slots__ = ("_formula", "_nodes", "_scores", "_seen")
+    __slots__ = ("_formula", "_nodes", "_resources", "_scores", "_seen")
 
-    def __init__(self, nodes: Nodes, formula: Callable[[Room], Numbers]) -> None:
+    def __init__(
+        self, nodes: Nodes, resources: list[str], formula: Callable[[Room], Numbers]
+    ) -> None:
         self._nodes = nodes
+        self._resources = resources
         self._formula = formula
         self._scores: Values = np.empty(nodes.width)
         self._scores[:] = formula(nodes)
@@ -52,7 +55,7 @@ class RunningScores:
         changed = nodes.usage_changes.since(self._seen)
         if changed is None:
             slots = (nodes.changed_at > self._seen).nonzero()[0]
-            self._scores[slots] = self._formula(_Some(nodes, slots))
+            self._scores[slots] = self._formula(_Some(nodes, slots, self._resources))
         for node in changed or ():
             self._scores[node.slot] = self._formula(node)
         self._seen = nodes.usage_changes.count
@@ -72,12 +75,7 @@ def scored_amounts(resources: Weights, demand: Demand) -> list[tuple[str, int, i
     ]
 
 
-def used_with(room: Room, resource: str, request: int) -> Numbers:
-    """What would be requested with the pod on the node, but no more than the node has."""
-    left = room.free[resource] - request
-    return room.allocatable[resource] - left * (left > 0)
-
-
-def divisor(amount: Numbers) -> Numbers:
-    """The amount, with 1 in place of 0."""
-    return amount + (amount == 0)
+def at_least(amount: Numbers, least: int) -> Numbers:
+    if type(amount) is int:
+        return amount if amount > least else least
+    return np.maximum(amount, least)

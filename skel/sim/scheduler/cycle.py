@@ -99,7 +99,8 @@ class Attempt:
         if self.scores:
             places = slots[[at for at, _ in alive]]
             for plugin, weight, scores in self.scores:
-                raws, normalised = (_whole_numbers(each, places) for each in scores)
+                raws = _whole_numbers(scores.raw, places)
+                normalised = _whole_numbers(scores.normalised, places)
                 for (_, verdict), raw, score in zip(alive, raws, normalised, strict=True):
                     verdict.raw[plugin], verdict.scores[plugin] = raw, score * weight
         return {node.name: verdict for node, verdict in zip(nodes, found, strict=True)}
@@ -193,20 +194,15 @@ class Scheduler:
         return Feasible(np.frombuffer(self._passed, bool))
 
     def _best(self, pod: Pod, attempt: Attempt, feasible: Feasible) -> Node:
-        totals = None
+        parts: list[Values] = []
         for name, weight, plugin in self._scorers:
             scores = plugin.score(pod.cohort, feasible)
             if scores is None:
                 continue
             attempt.scores.append((name, weight, scores))
-            part = scores.normalised
-            if isinstance(part, int):
-                continue
-            if totals is None:
-                totals = part * weight
-            else:
-                totals += part if weight == 1 else part * weight
-        attempt.totals = totals
+            if not isinstance(part := scores.normalised, int):
+                parts.append(part if weight == 1 else part * weight)
+        attempt.totals = totals = _sum(parts) if parts else None
         tied = feasible.mask.nonzero()[0] if totals is None else feasible.best(totals)
         # Each pod ranks all nodes in an order of its own, fixed by the seed and by their names. So
         # a change in who else is tied moves the pod only if its own favourite comes or goes.
@@ -239,6 +235,14 @@ class Scheduler:
     def _unavailable(self, counts: Counter[str]) -> str:
         items = sorted(f"{count} {reason}" for reason, count in counts.items())
         return f"0/{len(self._nodes.at)} nodes are available: {', '.join(items)}."
+
+
+def _sum(parts: list[Values]) -> Values:
+    """A new array, since the plugins keep theirs."""
+    total = parts[0] + parts[1] if len(parts) > 1 else parts[0].copy()
+    for part in parts[2:]:
+        total += part
+    return total
 
 
 def _reported(plugin: str, reasons: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -85,7 +85,7 @@ class Feasible:
         return self._domains[column]
 
 
-class Scores(NamedTuple):
+class Scores(Struct, frozen=True, gc=False):
     """For each slot, or as one number for all: before and after normalising to 0-100."""
 
     raw: Values | int

@@ -176,6 +176,8 @@ class Nodes:
         self._caches: list[Cache[Any, Any]] = []
         self.chosen = self.cache(self._chosen)
         self.tolerable = self.cache(self._tolerable)
+        self.surely_free = self.cache(self._least_free)
+        """For each resource, an amount that every node has free. They may all have more."""
 
     def cache(self, make: Callable[[Key], Value]) -> Cache[Key, Value]:
         """A cache of values as wide as the columns. It empties when any node changes."""
@@ -223,10 +225,12 @@ class Nodes:
 
     def charge(self, node: Node, pod: Pod, sign: int) -> None:
         """Take a pod's requests from what the node has free, or with -1 give them back."""
-        free, columns, slot = node.free, self.free, node.slot
+        free, columns, slot, surely = node.free, self.free, node.slot, self.surely_free
         for name, amount in pod.cohort.spec.usage:
             left = free[name] = free[name] - sign * amount
             columns[name][slot] = left if left > -LARGEST_AMOUNT else -LARGEST_AMOUNT
+            if name in surely and left < surely[name]:
+                surely[name] = left
         self.usage_changes.add(node)
         self.changed_at[slot] = self.usage_changes.count
 
@@ -255,6 +259,9 @@ class Nodes:
             for taints in self.taints.values
         ]
         return np.array(counts, np.float64)[self.taints.codes]
+
+    def _least_free(self, resource: str) -> int:
+        return int(self.free[resource].min(initial=LARGEST_AMOUNT, where=self.alive))
 
     def _tolerable(self, tolerations: tuple[Toleration, ...]) -> Mask:
         mask: Mask = self.untolerated(tolerations, BARRING_EFFECTS) == 0

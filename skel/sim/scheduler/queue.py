@@ -44,8 +44,9 @@ class _Lot(Generic[AnyPod]):
 
 class Queue(Generic[AnyPod]):
     def __init__(self) -> None:
-        self._active: list[tuple[int, int, AnyPod]] = []
-        self._untried: set[AnyPod] = set()
+        self._active: list[int] = []
+        self._untried: dict[int, AnyPod] = {}
+        """The pods by rank. `_active` is a heap of ranks, some of them of pods that have left."""
         self._lots: dict[Cohort, _Lot[AnyPod]] = {}
         self._rows: list[_Lot[AnyPod]] = []
         # These have an entry for each lot. `_cramped` has a bit for each lot and slot.
@@ -65,12 +66,12 @@ class Queue(Generic[AnyPod]):
         return len(self._untried)
 
     def add(self, pod: AnyPod) -> None:
-        self._untried.add(pod)
-        heapq.heappush(self._active, (_rank(pod), id(pod), pod))
+        self._untried[rank := _rank(pod)] = pod
+        heapq.heappush(self._active, rank)
 
     def remove(self, pod: AnyPod) -> None:
         """The pod waits no more, or is about to change its cohort."""
-        self._untried.discard(pod)
+        self._untried.pop(_rank(pod), None)
         lot = self._lots.get(pod.cohort) if self._lots else None
         if lot is None or pod not in lot.pods:
             return
@@ -89,16 +90,16 @@ class Queue(Generic[AnyPod]):
     def first(self) -> AnyPod | None:
         """The next pod to try. It stays first until it is removed or parked."""
         active = self._active
-        while active and active[0][2] not in self._untried:
+        while active and active[0] not in self._untried:
             heapq.heappop(active)
         lot = self._first_hopeful() if self._hopeful else None
-        if lot is not None and (not active or self._rank[lot.row] < active[0][0]):
+        if lot is not None and (not active or self._rank[lot.row] < active[0]):
             return lot.oldest()
-        return active[0][2] if active else None
+        return self._untried[active[0]] if active else None
 
     def park(self, pod: AnyPod, hindrance: Hindrance | None) -> None:
         """Set a pod aside. With no hindrance, its lot has already failed on this very cluster."""
-        self._untried.discard(pod)
+        self._untried.pop(_rank(pod), None)
         lot = self._lots.get(pod.cohort) or self._new_lot(pod.cohort)
         if pod not in lot.pods:
             lot.pods[pod] = None

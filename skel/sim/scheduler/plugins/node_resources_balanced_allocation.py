@@ -8,9 +8,8 @@ from skel.sim.scheduler.allocation import (
     Numbers,
     Room,
     RunningScores,
-    divisor,
+    at_least,
     scored_amounts,
-    used_with,
 )
 from skel.sim.scheduler.cluster import Cluster
 from skel.sim.scheduler.framework import MAX_SCORE, Feasible, Scores
@@ -35,15 +34,17 @@ class NodeResourcesBalancedAllocation:
         requests = [(name, asked) for name, _, asked in scored_amounts(self._resources, demand)]
         if not any(asked for _, asked in requests):
             return None
-        return RunningScores(self._nodes, partial(_balance, requests))
+        return RunningScores(
+            self._nodes, [name for name, _ in requests], partial(_balance, requests)
+        )
 
 
 def _balance(requests: list[tuple[str, int]], room: Room) -> Numbers:
     """`100 * (1 - deviation)` of the fractions used, truncated, over the node's own resources."""
     fractions, present = [], []
     for resource, request in requests:
-        capacity = room.allocatable[resource]
-        fractions.append(used_with(room, resource, request) / divisor(capacity))
+        capacity, left = room.allocatable[resource], at_least(room.free[resource] - request, 0)
+        fractions.append((capacity - left) / at_least(capacity, 1))
         present.append(capacity > 0)
     if len(requests) == 2:
         deviation = abs(fractions[0] - fractions[1]) / 2 * (present[0] & present[1])
@@ -57,8 +58,8 @@ def _deviation(fractions: list[Numbers], present: list[Numbers]) -> Numbers:
     """The standard deviation. For two it is half their distance, which rounds differently."""
     pairs = list(zip(fractions, present, strict=True))
     count = sum(present)
-    mean = sum(fractions) / divisor(count)
+    mean = sum(fractions) / at_least(count, 1)
     squares = sum((fraction - mean) * (fraction - mean) * there for fraction, there in pairs)
     lowest = reduce(np.minimum, [fraction + (1 - there) for fraction, there in pairs])
     half_distance = (reduce(np.maximum, fractions) - lowest) / 2
-    return np.where(count == 2, half_distance, np.sqrt(squares / divisor(count)))
+    return np.where(count == 2, half_distance, np.sqrt(squares / at_least(count, 1)))

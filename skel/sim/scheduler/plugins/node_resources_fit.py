@@ -10,9 +10,8 @@ from skel.sim.scheduler.allocation import (
     Numbers,
     Room,
     RunningScores,
-    divisor,
+    at_least,
     scored_amounts,
-    used_with,
 )
 from skel.sim.scheduler.cluster import Cluster
 from skel.sim.scheduler.framework import MAX_SCORE, Depends, Feasible, Needs, Rule, Scores
@@ -33,11 +32,11 @@ class NodeResourcesFit:
         self._scores = cluster.nodes.cache(self._running_scores)
 
     def filter(self, pod: Cohort) -> Sequence[Rule]:
-        demand, free = pod.spec.demand, self._nodes.free
-        helps = self._big_enough[demand]
+        demand, nodes = pod.spec.demand, self._nodes
         return [
-            Rule(reason, free[resource] >= amount, Depends.ON_ROOM, helps)
+            Rule(reason, nodes.free[resource] >= amount, Depends.ON_ROOM, self._big_enough[demand])
             for resource, amount, reason in self.needs[demand]
+            if amount > nodes.surely_free[resource]
         ]
 
     def score(self, pod: Cohort, feasible: Feasible) -> Scores:
@@ -73,7 +72,7 @@ class NodeResourcesFit:
             "MostAllocated": partial(_allocated, amounts, True),
             "RequestedToCapacityRatio": partial(_by_curve, amounts, self._curve),
         }[self._arguments.strategy]
-        return RunningScores(self._nodes, formula)
+        return RunningScores(self._nodes, [name for name, _, _ in amounts], formula)
 
 
 def _allocated(amounts: list[tuple[str, int, int]], most: bool, room: Room) -> Numbers:
@@ -83,10 +82,10 @@ def _allocated(amounts: list[tuple[str, int, int]], most: bool, room: Room) -> N
     """
     total = weights = 0
     for resource, weight, request in amounts:
-        capacity, used = room.allocatable[resource], used_with(room, resource, request)
-        total += (used if most else capacity - used) * MAX_SCORE // divisor(capacity) * weight
+        capacity, left = room.allocatable[resource], at_least(room.free[resource] - request, 0)
+        total += (capacity - left if most else left) * MAX_SCORE // at_least(capacity, 1) * weight
         weights += weight * (capacity > 0)
-    return total // divisor(weights)
+    return total // at_least(weights, 1)
 
 
 def _by_curve(amounts: list[tuple[str, int, int]], curve: Numbers, room: Room) -> Numbers:
@@ -96,11 +95,11 @@ def _by_curve(amounts: list[tuple[str, int, int]], curve: Numbers, room: Room) -
     """
     total = weights = 0
     for resource, weight, request in amounts:
-        capacity, used = room.allocatable[resource], used_with(room, resource, request)
-        score = curve[used * MAX_SCORE // divisor(capacity)] * (capacity > 0)
+        capacity, left = room.allocatable[resource], at_least(room.free[resource] - request, 0)
+        score = curve[(capacity - left) * MAX_SCORE // at_least(capacity, 1)] * (capacity > 0)
         total += score * weight
         weights += weight * (score > 0)
-    return (2 * total + weights) // divisor(2 * weights)
+    return (2 * total + weights) // at_least(2 * weights, 1)
 
 
 def _curve(shape: tuple[tuple[int, int], ...]) -> Numbers:

@@ -80,7 +80,8 @@ class PodTopologySpread:
         kept = Feasible(feasible.mask & scorable)
         if not kept.count:
             return Scores(0, 0)
-        return Scores._make(np.where(scorable, part, 0.0) for part in _scores(soft, kept))
+        found = _scores(soft, kept)
+        return Scores(*(np.where(scorable, part, 0.0) for part in (found.raw, found.normalised)))
 
     def _make_plan(self, pod: Cohort) -> _Plan:
         spreads = pod.spreads
