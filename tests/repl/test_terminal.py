@@ -124,7 +124,9 @@ def test_ctrl_c_stops_a_statement_and_a_signal_ends_the_session(start, shop):
     os.mkfifo("slow.skel")
     terminal.type('use("slow.skel")\r')
     with open("slow.skel", "w"):  # this returns once the REPL is waiting for the script
-        terminal.type("\x03", "interrupted; your edits are as they were", last="skel*>")
+        terminal.type("\x03", "^C")
+    # A signal that comes just before a read begins is only noticed when the read ends.
+    terminal.type("", "interrupted; your edits are as they were", last="skel*>")
     terminal.type("\x0c:script\r", "\nremove(status);\nskel*>")
     terminal.child.kill(signal.SIGTERM)
     terminal.exit_code()
