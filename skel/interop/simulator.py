@@ -21,6 +21,9 @@ _LISTS = {
     "nodes": ("v1", "Node"),
     "pods": ("v1", "Pod"),
 }
+CONFIG_LEFT_OUT = (
+    "`schedulerConfig` counts only if `skel replay --scheduler-config` is given the file"
+)
 _DEFAULT_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
     "kind": "KubeSchedulerConfiguration",
@@ -39,9 +42,7 @@ def read_export(export: Object, place: Place, timeline: Timeline) -> None:
             typed = with_type(item, api_version, kind)
             timeline.add(timeline.store(typed, where))
     if export.get("schedulerConfig") not in (None, {}, _DEFAULT_CONFIG):
-        timeline.warnings.append(
-            "`schedulerConfig` counts only if `skel replay --scheduler-config` is given the file"
-        )
+        timeline.warnings.append(CONFIG_LEFT_OUT)
 
 
 def with_type(item: Any, api_version: str, kind: str) -> Any:

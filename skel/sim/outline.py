@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from skel.diagnostics import UsageError, did_you_mean
+from skel.interop.simulator import CONFIG_LEFT_OUT
 from skel.kube.durations import format_duration
 from skel.kube.identity import identity_of
 from skel.sim.options import Options
@@ -18,7 +19,11 @@ class Outline:
     def __init__(self, trace: Readable, options: Options) -> None:
         self.options = options
         self.survey = survey = Survey(trace, options.cluster)
-        self.warnings = list(options.cluster_warnings)
+        self.warnings = [
+            text
+            for text in options.cluster_warnings
+            if not (options.scheduler_config and text.endswith(CONFIG_LEFT_OUT))
+        ]
         self.horizon = survey.end - survey.start if options.duration is None else options.duration
         given = {each.name for each in map(identity_of, options.cluster) if each.kind == "Node"}
         self.named_nodes = given | survey.node_names

@@ -182,9 +182,10 @@ def test_a_bad_bystander_in_a_node_file_is_only_named(tmp_path):
 def test_the_simulators_export_gives_nodes_and_a_config(tmp_path):
     config = {"profiles": [{"schedulerName": "packer"}]}
     path = config_file(tmp_path, json.dumps({"nodes": [node("n1")], "schedulerConfig": config}))
-    options = replay_options(nodes=path, scheduler_config=path)
-    assert [each.name for each in options.scheduler_config.profiles] == ["packer"]
-    assert "--scheduler-config" in options.cluster_warnings[0]
+    trace = EXAMPLES / "replay/gates.yaml"
+    assert "--scheduler-config" in replay(trace, nodes=path).warnings[0]
+    warnings = replay(trace, nodes=path, scheduler_config=path).warnings
+    assert warnings[0].startswith("no profile is named default-scheduler")
     path.write_text("nodes: []\nschedulerConfig:\n  profile: []\n")
     with pytest.raises(InputError, match=":3:3: profile is not a known key"):
         replay_options(scheduler_config=path)
