@@ -80,12 +80,14 @@ CASES = {
     "anti-affinity": anti_affinity,
     "never-fit": never_fit,
     "bare-pods": day_of_bare_pods,
+    "consolidate": day_of_bare_pods,
 }
+CONSOLIDATING = "--consolidate", "--reschedule-interrupted-bare-pods"
 
 
-def run_case(folder, trace, nodes):
+def run_case(folder, trace, flags):
     """The cost of one run, and its summary."""
-    flags = "--pool", f"{nodes}:{POOL}", "-o", folder / "result.json"
+    flags = *flags, "-o", folder / "result.json"
     cost = run_once([SKEL, "replay", save_trace(folder / "trace", trace), *flags])
     with open(folder / "result.json") as file:
         line = next(line for line in file if line.startswith('"summary"'))
@@ -109,10 +111,12 @@ def baseline(nodes, pods=10_000):
 
 
 def rows(name, given, folder):
-    tenth = None
-    for pods in (given.pods // 10, given.pods):
-        (seconds, megabytes), summary = run_case(folder, CASES[name](pods), given.nodes)
-        assert summary["scheduled"] == pods, summary
+    tenth, most, flags = None, given.pods, ("--pool", f"{given.nodes}:{POOL}")
+    if name == "consolidate":  # on the default pool, where each pod is moved a few times
+        most, flags = most // 15, CONSOLIDATING
+    for pods in (most // 10, most):
+        (seconds, megabytes), summary = run_case(folder, CASES[name](pods), flags)
+        assert summary["scheduled"] - summary["interrupted"] == pods, summary
         rate = pods / seconds
         yield (
             *(name, f"{pods:,}", f"{summary['unschedulable']:,}", f"{seconds:.1f}", f"{rate:,.0f}"),

@@ -3,6 +3,7 @@
 import pytest
 
 from skel.diagnostics import UsageError
+from skel.sim.consolidation import Consolidation
 from skel.sim.pools import parse_pool
 from tests.sim.scenes import (
     ZONE,
@@ -189,6 +190,24 @@ def test_consolidation_lets_no_small_pod_take_the_only_large_gap():
     )
     assert named(result, "large-clone-1").node == named(result, "five").node
     assert named(result, "small-clone-1").node == named(result, "seven").node
+
+
+def test_the_tests_before_a_rehearsal_rule_out_no_node_that_could_go(monkeypatch):
+    pods = [
+        pod(f"p{n}", cpu=f"{100 + n * 370 % 1900}m", memory=f"{1 + n % 7}Gi") for n in range(90)
+    ]
+    events = [event(10 * n, [each]) for n, each in enumerate(pods)]
+    options = {
+        "runs": [(each, [60 + n * 79 % 600]) for n, each in enumerate(pods)],
+        "pools": "1..50:cpu=4,memory=16Gi",
+        "consolidate": True,
+        "reschedule_interrupted_bare_pods": True,
+    }
+    screened = play(*events, **options)
+    assert screened.summary.interrupted > 10
+    monkeypatch.setattr(Consolidation, "_enough_room", lambda self: self._nodes.alive)
+    monkeypatch.setattr(Consolidation, "_counts", lambda self, node: [])
+    assert play(*events, **options) == screened
 
 
 def test_fake_node_taints_bar_no_pod():
