@@ -25,7 +25,7 @@ from skel.trace.writer import CopyWriter, Packed
 T = TypeVar("T")
 
 # About what it costs to send one batch's result from a worker.
-_SENDING_SECONDS = 0.001
+_SENDING_SECONDS = 0.0006
 
 
 def rewrite(

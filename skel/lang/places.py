@@ -108,7 +108,7 @@ def templates(obj: Object, paths: TemplatePaths) -> list[Place]:
     found: list[Place] = []
     for pointer in paths.get(f"{_scalar(obj, 'apiVersion')}.{_scalar(obj, 'kind')}", ()):
         _follow(obj, None, None, pointer, found)
-    return found
+    return distinct(found) if len(found) > 1 else found
 
 
 def _follow(value: Any, container: Any, key: Any, pointer: Pointer, found: list[Place]) -> None:
@@ -124,22 +124,22 @@ def _follow(value: Any, container: Any, key: Any, pointer: Pointer, found: list[
 
 
 def podspecs(templates: list[Place]) -> list[Place]:
-    return [
-        (spec, place[0], "spec")
-        for place in templates
-        if type(spec := opened(place[0], "spec")) is dict
-    ]
+    found: list[Place] = []
+    for template, _, _ in templates:
+        if type(spec := opened(template, "spec")) is dict:
+            found.append((spec, template, "spec"))
+    return found
 
 
 def containers(podspecs: list[Place]) -> list[Place]:
-    return [
-        (container, each, index)
-        for place in podspecs
-        for name in CONTAINER_LISTS
-        if name in place[0] and type(each := opened(place[0], name)) is list
-        for index, container in enumerate(each)
-        if type(container) is dict
-    ]
+    found: list[Place] = []
+    for spec, _, _ in podspecs:
+        for name in CONTAINER_LISTS:
+            if name in spec and type(each := opened(spec, name)) is list:
+                for index, container in enumerate(each):
+                    if type(container) is dict:
+                        found.append((container, each, index))
+    return found
 
 
 def metadata_holder(obj: Object) -> Any:
@@ -156,21 +156,16 @@ def _scalar(obj: Object, key: str) -> Any:
 
 
 def remove(places: list[Place]) -> None:
-    """Takes the places out. Indices refer to the lists as they were."""
-    doomed: dict[int, tuple[list[Any], set[int]]] = {}
-    for place in places:
+    """Takes out places, of which no two are the same. Indices refer to the lists as they were."""
+    for place in sorted(places, key=_list_index, reverse=True) if len(places) > 1 else places:
         container = place[1]
-        if type(container) is dict:
-            container.pop(place[2], None)
-        elif container is None:
+        if container is None:
             raise Fault("this path is the object itself", "`delete(selector)` drops an object")
-        elif len(places) == 1:
-            del container[place[2]]
-        else:
-            doomed.setdefault(id(container), (container, set()))[1].add(place[2])
-    for container, indices in doomed.values():
-        for index in sorted(indices, reverse=True):
-            del container[index]
+        del container[place[2]]
+
+
+def _list_index(place: Place) -> int:
+    return int(place[2]) if type(place[1]) is list else 0
 
 
 Write = tuple[list[Place], Any]

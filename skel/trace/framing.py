@@ -18,7 +18,7 @@ from skel.trace.raw import SIDES, Field, Layout
 
 MAX_DEPTH = 200
 MAX_OBJECT_BYTES = 16 << 20
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 17  # small enough for a batch to stay in the processor's cache
 
 _READ_BYTES = 1 << 16
 _PARSER_DEPTH = 1024  # msgpack's C parser refuses deeper nesting
@@ -216,6 +216,9 @@ class Frames:
         self.version = 0
         self.event_count = 0
         self._progress = progress
+        # glibc hands a freed buffer back to the system, to be paged in again for the next batch,
+        # unless it has seen a larger one freed. That was a fifth of a light rewrite's time.
+        bytes(8 << 20)
         self._place: int | str | None = None
         try:
             self._scan()

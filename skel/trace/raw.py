@@ -54,7 +54,7 @@ class Piece(RawEvent, gc=False):
 
 
 class Batch(NamedTuple):
-    """About a megabyte of a trace: whole events, or one piece of a large one."""
+    """A chunk of a trace: whole events, or one piece of a large one."""
 
     number: int
     first_event: int

@@ -1,6 +1,7 @@
 """Compiles values and conditions."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -183,8 +184,10 @@ class Expressions:
             if right.many:
                 other = out.call(values.among, a, right.text)
                 equal = f"({a} in {right.text} if type({a}) is str else {other})"
+            elif constant is None or type(constant) in (bool, str):
+                equal = f"{a} {'==' if type(constant) is str else 'is'} {b}"
             else:
-                equal = f"{a} == {b}" if type(constant) is str else out.call(values.same, a, b)
+                equal = f"({a} == {b} and {out.call(values.same, a, b)})"
             return equal if operator == "==" else f"not {equal}"
 
         # `==` and `!=` set one value on the left against all the values on the right.
@@ -196,8 +199,15 @@ class Expressions:
                 loops.append(f"for {names[-1]} in {code.text}")
             elif not code.many and not code.sure:
                 guards.append(f"{code.text} is not M")
-        holds = f"any({test(*names)} {' '.join(loops)})" if loops else test(*names)
-        return " and ".join([*guards, holds])
+        holds = " and ".join([*guards, test(*names)])
+        if not loops:
+            return holds
+        result = out.assign("False")
+        with ExitStack() as blocks:
+            for loop in loops:
+                blocks.enter_context(out.block(loop))
+            out.line(f"if {holds}: {result} = True; break")
+        return result
 
 
 def _literal_texts(node: nodes.Expression) -> frozenset[str] | None:

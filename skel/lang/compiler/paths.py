@@ -84,6 +84,13 @@ class Paths:
         found = self.out.assign("[]")
         with self.each(path) as spot:
             self.out.line(f"{found}.append({spot.as_place})")
+        return self.distinct(path, found)
+
+    def distinct(self, path: nodes.Path, found: str) -> str:
+        """Each of a path's places once. Only `.**` after a fan-out can reach one twice."""
+        deep = sum(isinstance(step, nodes.Descendants) for step in path.steps)
+        if deep and (deep > 1 or not (path.root is None or isinstance(path.root, nodes.Anchor))):
+            self.out.line(f"{found} = {self.out.call(places.distinct, found)}")
         return found
 
     def values(self, path: nodes.Path) -> Code:

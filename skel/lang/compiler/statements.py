@@ -122,9 +122,7 @@ class Statements:
             with self.paths.standing_for(bind.name, spot):
                 test = self.expressions.condition(bind.test) if bind.test else "True"
             out.line(f"if {test}: {found}.append({spot.as_place})")
-        if _may_repeat(bind.path):
-            out.line(f"{found} = {out.call(places.distinct, found)}")
-        return found
+        return self.paths.distinct(bind.path, found)
 
     @contextmanager
     def _hoisting(self, test: nodes.Expression | None, name: str) -> Iterator[None]:
@@ -183,9 +181,12 @@ class Statements:
 
     def _remove(self, action: nodes.Remove) -> None:
         out, target = self.out, action.target
-        if target.steps and self.paths.is_single(target):
+        last = target.steps[-1] if target.steps else None
+        if isinstance(last, nodes.Key) and last.index is None:  # no list shifts, so no need to wait
+            removed = out.assign("False")
             with self.paths.each(target) as spot:
-                out.line(f"del {spot.container}[{spot.key}]")
+                out.line(f"del {spot.container}[{spot.key}]; {removed} = True")
+            with out.block(f"if {removed}"):
                 self._changed(action)
             return
         found = self.paths.places(target)
@@ -240,13 +241,6 @@ def _narrowed_by(condition: nodes.Expression) -> str | None:
             if not nodes.variables_in(left):
                 return None
     return next(iter(nodes.variables_in(condition)), None)
-
-
-def _may_repeat(path: nodes.Path) -> bool:
-    """Whether two ways can lead to one place: only `.**` after a fan-out can do that."""
-    deep = [n for n, step in enumerate(path.steps) if isinstance(step, nodes.Descendants)]
-    from_one = path.root is None or isinstance(path.root, nodes.Anchor)
-    return len(deep) > 1 or (bool(deep) and not from_one)
 
 
 def _asks_locations(node: nodes.Node) -> bool:
