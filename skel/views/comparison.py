@@ -10,9 +10,8 @@ from skel.study.loads import NodeLoad
 from skel.study.pairs import Change, Pair
 from skel.views import comparison_words as words
 from skel.views.names import told_apart
-from skel.views.replay import clipped, wrapped
 from skel.views.terminal import Paint, painter
-from skel.views.text import printable
+from skel.views.text import clipped, printable, wrapped
 from skel.views.verdicts import verdict_lines
 
 _MOST_NODES = 20

@@ -11,7 +11,7 @@ from skel.kube.durations import format_duration
 from skel.lint.finding import FileReport, Finding, Report
 from skel.views.diagnostic import SEVERITY_STYLES, render_diagnostic
 from skel.views.terminal import Paint, painter
-from skel.views.text import printable
+from skel.views.text import printable, wrapped
 
 _WIDTH = 80
 _SCREEN = 19  # of 24 lines, with room for the command, the totals and the prompt
@@ -120,10 +120,4 @@ def _place(finding: Finding, start: int | None) -> str:
 
 
 def _wrapped(text: str, indent: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_on_hyphens=False,
-    )
+    return wrapped(text, _WIDTH, indent)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
-from skel.views.replay import clipped
-from skel.views.text import printable
+from skel.views.text import clipped, printable
 
 _WORDS = re.compile(r"[^\W_]+|.")
 

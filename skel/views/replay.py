@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import textwrap
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from skel.diagnostics import counted
 from skel.kube.durations import format_duration
 from skel.sim.result import Load, NodeRecord, Number, PodRecord, Result, Sample
+from skel.views.names import told_apart
 from skel.views.terminal import Paint, painter
-from skel.views.text import printable
+from skel.views.text import clipped, printable, wrapped
 
 _MOST_PODS = 16
 _MOST_NODES = 24
@@ -48,25 +48,6 @@ def replay_lines(result: Result, width: int, paint: Paint, fancy: bool = True) -
             yield from ("", *lines)
 
 
-def clipped(text: str, width: int) -> str:
-    """Safe text of at most `width` characters. The middle goes, since names differ at the end."""
-    text = printable(text)
-    if len(text) <= width:
-        return text
-    tail = (width - 2) // 2
-    return f"{text[: width - 2 - tail]}..{text[len(text) - tail :]}"
-
-
-def wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        width,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_on_hyphens=False,
-    )
-
-
 def _json_escape(character: str) -> str:
     units = character.encode("utf-16-be")
     return "".join(f"\\u{units[at : at + 2].hex()}" for at in range(0, len(units), 2))
@@ -98,10 +79,11 @@ def _summary(result: Result, width: int, paint: Paint) -> Iterator[str]:
 def _pods(pods: Sequence[PodRecord], width: int, paint: Paint) -> Iterator[str]:
     if not 0 < len(pods) <= _MOST_PODS:
         return
+    nodes = told_apart({pod.node for pod in pods if pod.node}, 16)
     rows = [("Pod", "node", "from", "to", "state")] + [
         (
             f"  {pod.full_name}",
-            clipped(pod.node or "-", 16),
+            nodes[pod.node] if pod.node else "-",
             "-" if pod.scheduled is None else _time(pod.scheduled),
             "-" if pod.ended is None else _time(pod.ended),
             pod.state,
@@ -138,8 +120,9 @@ def _loads(result: Result, width: int, paint: Paint, blocks: str) -> Iterator[st
         rows.sort(key=lambda row: -sum(_share(row[0], row[1], name) for name in resources))
         rows[_MOST_NODES * 2 // 3 : -_MOST_NODES // 3] = []
         when += ", fullest first"
-    size = min(24, max(len(printable(node.name)) for node, _ in rows))
-    bar = min(24, (width - size - 8) // len(resources) - 7)
+    labels = told_apart((node.name for node, _ in rows), 24)
+    size = max(map(len, labels.values()))
+    bar = max(4, min(24, (width - size - 8) // len(resources) - 7))
     yield paint(f"Requests on each node {when}", "bold")
     heads = "".join(f"  {clipped(name, bar + 5):<{bar + 5}}" for name in resources)
     yield paint(f"  {'':<{size}}{heads}  pods", "dim")
@@ -147,7 +130,7 @@ def _loads(result: Result, width: int, paint: Paint, blocks: str) -> Iterator[st
         if hidden > 1 and number == _MOST_NODES * 2 // 3:
             yield paint(f"  ... {hidden:,} more", "dim")
         bars = "".join(f"  {_bar(node, load, name, bar, paint, blocks)}" for name in resources)
-        yield f"  {clipped(node.name, size):<{size}}{bars}  {load.get('pods', 0):>4}"
+        yield f"  {labels[node.name]:<{size}}{bars}  {load.get('pods', 0):>4}"
 
 
 def _share(node: NodeRecord, load: Load, resource: str) -> float:

@@ -10,10 +10,9 @@ from skel.study.sweep import Entrant, Sweep
 from skel.views.comparison_words import ranged
 from skel.views.csv import write_csv
 from skel.views.names import told_apart
-from skel.views.replay import clipped, wrapped
 from skel.views.table import column_widths, row_line, table_width
 from skel.views.terminal import Paint
-from skel.views.text import printable
+from skel.views.text import clipped, printable, wrapped
 from skel.views.values import on_one_line
 
 _HEADINGS = {"peak_nodes_used": "peak nodes"}

@@ -1,6 +1,7 @@
-"""Makes text from a trace safe for a terminal, and measures it."""
+"""Makes text from a trace safe for a terminal, and fits it to a width."""
 
 import re
+import textwrap
 import unicodedata
 
 # Control characters, and those that reorder or break a line.
@@ -25,3 +26,22 @@ def text_width(text: str) -> int:
         return len(text)
     marks = sum(map(bool, map(unicodedata.combining, text)))
     return len(text) - marks + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+
+
+def clipped(text: str, width: int) -> str:
+    """Safe text of at most `width` characters. The middle goes, since names differ at the end."""
+    text = printable(text)
+    if len(text) <= width:
+        return text
+    tail = (width - 2) // 2
+    return f"{text[: width - 2 - tail]}..{text[len(text) - tail :]}"
+
+
+def wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )

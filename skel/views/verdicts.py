@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 
 from skel.sim.result import NodeVerdict, PodRecord
-from skel.views.replay import clipped, wrapped
+from skel.views.names import told_apart
 from skel.views.terminal import Paint, painter
-from skel.views.text import printable
+from skel.views.text import clipped, wrapped
 
 _WIDTH = 79
 _HEADINGS = {
@@ -33,22 +33,23 @@ def verdict_lines(pod: PodRecord, paint: Paint) -> Iterator[str]:
     if pod.verdicts is None:
         yield "  It named its node, so no plugin saw it." if pod.node else "  It was never tried."
         return
-    size = min(22, max((len(printable(name)) for name in pod.verdicts), default=0))
+    labels = told_apart(pod.verdicts, 22)
+    size = max(map(len, labels.values()), default=0)
     passed = {name: verdict for name, verdict in pod.verdicts.items() if not verdict.refusal}
     if passed:
         yield ""
-        yield from _scored(passed, pod.node, size, paint)
+        yield from _scored(passed, pod.node, labels, paint)
     if len(passed) < len(pod.verdicts):
         yield from ("", paint("Ruled out", "bold"))
     for name, verdict in pod.verdicts.items():
         if refusal := verdict.refusal:
-            first, *rest = wrapped(": ".join(refusal), _WIDTH - size - 4)
-            yield f"  {clipped(name, size):<{size}}  {first}"
+            first, *rest = wrapped(": ".join(refusal), max(30, _WIDTH - size - 4))
+            yield f"  {labels[name]:<{size}}  {first}"
             yield from (" " * (size + 4) + line for line in rest)
 
 
 def _scored(
-    verdicts: dict[str, NodeVerdict], chosen: str | None, size: int, paint: Paint
+    verdicts: dict[str, NodeVerdict], chosen: str | None, labels: dict[str, str], paint: Paint
 ) -> Iterator[str]:
     plugins = list(dict.fromkeys(plugin for each in verdicts.values() for plugin in each.scores))
     ranked = sorted(verdicts, key=lambda name: (name != chosen, -verdicts[name].total))
@@ -59,7 +60,7 @@ def _scored(
     headings = [_HEADINGS.get(plugin, clipped(plugin, 7)) for plugin in plugins]
     rows = [["", *headings, "total"]] + [
         [
-            f"{'*' if name == chosen else ' '} {clipped(name, size)}",
+            f"{'*' if name == chosen else ' '} {labels[name]}",
             *(str(verdicts[name].scores.get(plugin, "")) for plugin in plugins),
             str(verdicts[name].total),
         ]

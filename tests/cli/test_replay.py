@@ -73,6 +73,18 @@ def test_the_view_fits_the_terminal_at_any_size(nodes):
     assert "".join(replay_lines(result, 79, plain, fancy=False)).isascii()
 
 
+def test_a_cloud_s_node_names_stay_apart():
+    nodes = [node(f"ip-10-0-{n}-17.eu-west-1.compute.internal") for n in (101, 102)]
+    result = play([*nodes, pod("a", cpu="3"), pod("b", cpu="3")], explain_pods="a")
+
+    def labels(lines):
+        return sorted(word for line in lines for word in line.split() if word.startswith("ip-"))
+
+    both = ["ip-10-0-101..", "ip-10-0-102.."]
+    assert labels(replay_lines(result, 79, plain)) == sorted(both * 2)  # pods, then loads
+    assert labels(list(verdict_lines(named(result, "a"), plain))[2:]) == both
+
+
 def test_a_short_spike_shows_in_the_chart():
     spike = pod("spike")
     result = play([node("a")], event(5000, [spike]), event(9999), runs=[(spike, [1])])
