@@ -1,6 +1,5 @@
 """The options that set up a replay, for every command that runs one."""
 
-import os
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
@@ -28,9 +27,10 @@ class ReplayInputs(NamedTuple):
         return replay_options(**self.given, **more)
 
     def refuse_overwriting(self, output: str | None, *traces: str) -> None:
-        for name in (*traces, *self._files()) if output and os.path.isfile(output) else ():
-            if os.path.isfile(name) and os.path.samefile(name, str(output)):
-                raise UsageError(f"{output} is an input, so the result cannot be written there")
+        from skel.trace.storage import is_among
+
+        if output and is_among(output, [*traces, *self._files()]):
+            raise UsageError(f"{output} is an input, so the result cannot be written there")
 
     def _files(self) -> list[str]:
         config = self.given["scheduler_config"]
