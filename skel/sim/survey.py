@@ -16,6 +16,7 @@ TEMPLATE_HASH = "pod-template-hash"
 Key = tuple[str, str, str, str]
 """Group, kind, namespace and name: one object, whatever its version."""
 
+_CLONE = "-clone-"
 _SELECTING_KINDS = (
     "Deployment",
     "PodDisruptionBudget",
@@ -28,6 +29,10 @@ _SELECTING_KINDS = (
 
 def key_of(identity: Identity) -> Key:
     return identity.group, identity.kind, identity.namespace or "default", identity.name
+
+
+def clone_name(pod: Identity, number: int) -> str:
+    return f"{pod.name}{_CLONE}{number}"
 
 
 def entries_of(trace: Readable) -> Iterator[Entry]:
@@ -56,6 +61,7 @@ class Survey:
         """How many events hold any object."""
         latest = None
         self._makers: set[Key] = set()
+        self._named_like_clones: set[Key] = set()
         self._passive: dict[Key, Object] = {}
         if isinstance(trace, Trace):
             times = [trace.start or 0, trace.end or 0]
@@ -71,8 +77,17 @@ class Survey:
         for obj in cluster:
             identity = identity_of(obj)
             self._note_selectors(obj, identity)
-            if identity.kind != "Pod":
+            if identity.kind == "Pod":
+                self._note_pod(identity)
+            else:
                 self._passive[key_of(identity)] = obj
+
+    def next_clone(self, pod: Identity, last: int) -> int:
+        """The number of the clone after `last`, passing over names that the inputs' pods have."""
+        number = last + 1
+        while key_of(pod._replace(name=clone_name(pod, number))) in self._named_like_clones:
+            number += 1
+        return number
 
     def owner_in_trace(self, obj: Object) -> str | None:
         """The owner, as `Kind/name`, if the trace has one that would make this object again."""
@@ -110,9 +125,15 @@ class Survey:
     def _note(self, obj: Object, identity: Identity) -> None:
         if identity.gvk == "v1.Node":
             self.node_names.add(identity.name)
-        elif identity.kind != "Pod" and self.paths.get(identity.gvk):
+        elif identity.kind == "Pod":
+            self._note_pod(identity)
+        elif self.paths.get(identity.gvk):
             self._makers.add(key_of(identity))
         self._note_selectors(obj, identity)
+
+    def _note_pod(self, identity: Identity) -> None:
+        if _CLONE in identity.name:
+            self._named_like_clones.add(key_of(identity))
 
     def _note_selectors(self, obj: Object, identity: Identity) -> None:
         if identity.kind in _SELECTING_KINDS:

@@ -135,6 +135,11 @@ def test_a_clone_runs_its_whole_time_again():
     assert lives(result)[-1] == (1200, 2200, "succeeded")
 
 
+def test_a_clone_does_not_take_the_name_of_a_pod_in_the_trace():
+    result = play([TASK], event(600, [pod("task-clone-1")]), drains="node-1@1m", **AGAIN)
+    assert [each.name for each in result.pods] == ["task", "task-clone-2", "task-clone-1"]
+
+
 def test_a_clone_keeps_the_work_up_to_its_last_checkpoint():
     drains = ["node-1@7m", "node-2@13m"]
     result = play([TASK], runs=[(TASK, [1000])], drains=drains, checkpoint_interval="5m", **AGAIN)

@@ -13,7 +13,7 @@ from skel.live.replay.sender import Sender
 from skel.sim.controllers.custom import custom_templates
 from skel.sim.options import Options
 from skel.sim.result import PodRecord
-from skel.sim.survey import Survey
+from skel.sim.survey import Survey, clone_name
 
 _LONGEST_STEM = 230
 _MEANT_TO_FINISH = ("Never", "OnFailure")
@@ -132,8 +132,8 @@ class BarePod(Source):
             return
         if self._left is not None and (interval := options.checkpoint_interval):
             self._left -= int((pod.ended or 0) - pod.scheduled) // interval * interval
-        self._clones += 1
-        self._name = f"{self.identity.name}-clone-{self._clones}"
+        self._clones = self.cast.survey.next_clone(self.identity, self._clones)
+        self._name = clone_name(self.identity, self._clones)
         self.cast.chores.append(lambda: self.apply(self.latest))
 
     def _named(self, obj: Object) -> Object:

@@ -7,6 +7,7 @@ from skel.kube.identity import Identity, Object
 from skel.kube.times import parse_timestamp
 from skel.sim.controllers.replica_set import sibling_selector
 from skel.sim.pod_templates import Template
+from skel.sim.survey import clone_name
 from skel.sim.world import LivePod, World
 
 
@@ -62,7 +63,8 @@ class BarePod:
         self._due = False
         world, template, name = self._world, self._template, self._identity.name
         if self._clones:
-            template, name = replace(template, node_name=""), f"{name}-clone-{self._clones}"
+            template = replace(template, node_name="")
+            name = clone_name(self._identity, self._clones)
         elif template.finishes:
             self._left = world.or_default(self._left)
         pod = world.create(self, template, name, self._left, name)
@@ -90,6 +92,6 @@ class BarePod:
             self._left -= (
                 (self._world.clock.now - int(record.scheduled or 0)) // interval * interval
             )
-        self._clones += 1
+        self._clones = self._world.survey.next_clone(self._identity, self._clones)
         self._due = True
         self._world.wake(self)
