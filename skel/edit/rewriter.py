@@ -8,6 +8,7 @@ from typing import BinaryIO, TypeVar
 
 from msgspec import Raw
 
+from skel.diagnostics import counted
 from skel.edit.bookkeeping import Bookkeeper
 from skel.edit.evaluation import Evaluator, Fate, Result
 from skel.edit.ledger import Ledger
@@ -53,6 +54,12 @@ def rewrite(
         if file:
             writer.finish(sections, known_only=script.effects.prunes)
             file.flush()
+    warnings = run.ledger.warnings()
+    if lost := writer.events.lost_keys:
+        warnings.append(
+            f"the script empties {counted(lost, 'event')} with keys that skel does not know,"
+            " and those keys are dropped too"
+        )
     return Summary(
         statement_summaries(script, run.counts, pruned),
         run.read,
@@ -61,7 +68,7 @@ def rewrite(
         run.dropped,
         trace.event_count,
         writer.events.count,
-        tuple(run.ledger.warnings()),
+        tuple(warnings),
     )
 
 

@@ -53,6 +53,8 @@ class EventWriter:
         self._sides: list[IO[bytes]] = []
         self._lengths = [0, 0]
         self.count = 0
+        self.lost_keys = 0
+        """How many emptied events were left out although they had keys that no version has."""
         file.write(header)
 
     def write(self, event: RawEvent | Packed) -> None:
@@ -73,6 +75,7 @@ class EventWriter:
 
     def _write_piece(self, piece: Piece) -> None:
         if not (self._sides or piece.applied or piece.deleted or piece.keep_empty):
+            self.lost_keys += bool(piece.last and piece.layout and piece.layout.unknown_keys)
             return
         self._sides = self._sides or [SpooledTemporaryFile(4 << 20) for _ in SIDES]  # noqa: SIM115
         with scratch_errors():

@@ -77,6 +77,17 @@ def test_warnings(apply, script, warning):
     assert [warning in each for each in apply(script, LIFE)[1].warnings] == [True] * bool(warning)
 
 
+@pytest.mark.parametrize(
+    ("script", "notes"),
+    [("shift(1m);", []), ("delete(*);", []), ('delete(metadata.name == "a");', ["rollout"])],
+)
+def test_an_event_s_unknown_keys_stay_or_go_with_a_warning(apply, script, notes):
+    noted = event(0, [obj("Pod", "a"), obj("Pod", "b")]) | {"note": "rollout"}
+    trace, summary = apply(script, trace_of(noted))
+    assert [each["note"] for each in trace["events"] if "note" in each] == notes
+    assert ["1 event with keys" in text for text in summary.warnings] == ([] if notes else [True])
+
+
 def test_tables_keep_their_values_spelling_and_place(apply):
     runs = {7: [{"Running": 1}]}
     trace = {
