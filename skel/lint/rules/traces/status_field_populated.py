@@ -1,7 +1,8 @@
 """An applied object has a `status`.
 
 Controllers write the status, so a replay drops it, and it only makes the file larger. A Node is
-left alone: its status holds its capacity.
+left alone: its status holds its capacity. The one field that `skel replay` reads is a bound Pod's
+`startTime`, which orders the victims of a preemption.
 """
 
 from skel.lint.finding import Scope, TraceFix
