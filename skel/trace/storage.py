@@ -4,6 +4,7 @@ Every write is all or nothing. Readers and writers above this module always get 
 file, which is a temporary one when the real thing is a pipe or is in the cloud.
 """
 
+import io
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from typing import Any, BinaryIO, cast
 from skel.diagnostics import InputError, OutputError, UsageError, missing_extra
 from skel.text import reason
 from skel.trace.packing import COPY_BYTES
+from skel.trace.syncing import SyncingFile
 
 Location = str | os.PathLike[str]
 
@@ -124,13 +126,14 @@ def _replacing(name: str, path: str, replace: Replace) -> Iterator[BinaryIO]:
     file = None
     try:
         nameless = _open_nameless(folder)
-        file = nameless or open(temporary, "x+b")  # noqa: SIM115 (closed below)
+        disk = nameless or SyncingFile(temporary, "x+")
+        file = io.BufferedRandom(disk)
         _copy_permissions(path, file.fileno())
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        disk.sync()
         if nameless:
-            _give_name(nameless, temporary, path)
+            _give_name(file, temporary, path)
         replace(temporary, path)
         sync_folder(folder)
     except BrokenPipeError:
@@ -144,10 +147,10 @@ def _replacing(name: str, path: str, replace: Replace) -> Iterator[BinaryIO]:
             os.unlink(temporary)
 
 
-def _open_nameless(folder: str) -> BinaryIO | None:
+def _open_nameless(folder: str) -> SyncingFile | None:
     """On Linux, a file that gets its name last, so that even `kill -9` leaves nothing."""
     try:
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
+        return SyncingFile(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+")
     except (AttributeError, OSError):
         return None
 

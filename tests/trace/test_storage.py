@@ -1,12 +1,16 @@
+import errno
 import os
 import socket
 import stat
 import sys
+import threading
 
 import pytest
 
 import skel
+from skel.diagnostics import OutputError
 from skel.trace.storage import atomic_output
+from skel.trace.syncing import SYNC_BYTES
 from tests.support import EXAMPLES, run_skel
 
 TRACE = EXAMPLES / "trace.msgpack"
@@ -87,3 +91,15 @@ def test_s3(tmp_path):
         assert "cannot read s3://traces/b.mp: no such object" in done.stderr
     finally:
         server.stop()
+
+
+def test_a_sync_that_fails_in_the_background_fails_the_write(folder, monkeypatch):
+    def fsync(descriptor):  # as on Linux, only the first to ask is told
+        if threading.current_thread() is not threading.main_thread():
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    (folder / "out").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OutputError, match="output error"), atomic_output(folder / "out") as file:
+        file.write(bytes(SYNC_BYTES))
+    assert [path.read_bytes() for path in folder.iterdir()] == [b"old"]
