@@ -25,8 +25,9 @@ from skel.trace.writer import CopyWriter, Packed
 
 T = TypeVar("T")
 
-# About what it costs to send one batch's result from a worker.
-_SENDING_SECONDS = 0.0006
+# About what it costs a worker to send one batch: as packed bytes, and as each object's fate.
+_SEND_PACKED_SECONDS = 0.0002
+_SEND_FATES_SECONDS = 0.0006
 
 
 def rewrite(
@@ -116,7 +117,9 @@ class _Run:
 
     def in_place(self) -> Iterator[RawEvent | Packed]:
         """The events, if every object keeps its identity and its place."""
-        for events, objects, changed in self._each_batch(self._evaluator.edit):
+        for events, objects, changed in self._each_batch(
+            self._evaluator.edit, _SEND_PACKED_SECONDS
+        ):
             self.read = self.written = self.read + objects
             self.changed += changed
             yield from events
@@ -135,12 +138,12 @@ class _Run:
             stayed = self._spill.lists([self._spill.put(part) for part in _in_blocks(stayed)])
         return self._timeline.merge(stayed)
 
-    def _each_batch(self, work: Callable[[int], T]) -> Iterator[T]:
+    def _each_batch(self, work: Callable[[int], T], sending_seconds: float) -> Iterator[T]:
         def task(number: int) -> tuple[T, list[int]]:
             return work(number), self._machine.take_counts()
 
         total = self._trace.batch_count
-        results = in_order(task, total, self._jobs, _SENDING_SECONDS)
+        results = in_order(task, total, self._jobs, sending_seconds)
         for done, (result, counts) in enumerate(self._stack.enter_context(closing(results)), 1):
             self._add_counts(counts)
             self._progress(done, total)
@@ -158,7 +161,9 @@ class _Run:
                 self._progress(batch.number + 1, trace.batch_count)
             self._add_counts(self._machine.take_counts())
         else:
-            ready = self._each_batch(lambda number: list(fates(trace.batch(number))))
+            ready = self._each_batch(
+                lambda number: list(fates(trace.batch(number))), _SEND_FATES_SECONDS
+            )
             yield from zip(trace.batches(), map(iter, ready), strict=True)
 
     def _stayed(self) -> Iterator[RawEvent]:

@@ -16,7 +16,7 @@ from skel.diagnostics import SkelError
 T = TypeVar("T")
 
 _TRIAL_SECONDS = 0.02
-_WORTH_SECONDS = 0.3
+_WORTH_SECONDS = 0.15
 _MOST_BY_DEFAULT = 8
 
 
