@@ -1,5 +1,6 @@
 """The `skel` command: loads the one subcommand asked for, and turns errors into exit codes."""
 
+import gc
 import os
 import signal
 import sys
@@ -64,6 +65,7 @@ class _Signalled(KeyboardInterrupt):
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # objects come and go by the million, with hardly a cycle
     arguments = sys.argv[1:]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     debug = "--debug" in arguments[:end]
@@ -90,6 +92,7 @@ def main() -> None:
             raise
         report(describe(error))
         code = 1 if isinstance(error, PolicyError) else 2
+    gc.freeze()  # spares the interpreter a last collection on its way out
     sys.exit(code)
 
 

@@ -1,6 +1,5 @@
 """What `apply` and `transform` do once they have their arguments."""
 
-import gc
 import json
 import os
 import sys
@@ -57,9 +56,6 @@ def script_at(name: str, parameters: dict[str, str], usage: str) -> Script:
 
 
 def run(script: Script, request: Request) -> None:
-    # A rewrite makes millions of containers and hardly a cycle, so collect seldom.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     output, change, file = request.output, None, None
     cause = Cause("apply", [script.source], request.parameters)
     with ExitStack() as stack:

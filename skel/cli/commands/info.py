@@ -1,6 +1,5 @@
 """`skel info`"""
 
-import gc
 from typing import Annotated
 
 import typer
@@ -22,7 +21,6 @@ def command(
     from skel.edit.overview import overview
     from skel.views.info import overview_json, overview_lines
 
-    gc.disable()  # counting makes many containers, and no cycles
     with open_traces(trace) as (opened,), progress_bar("counting") as progress:
         found = overview(opened, progress)
     if form is Report.JSON:

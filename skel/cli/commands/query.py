@@ -1,6 +1,5 @@
 """`skel query`"""
 
-import gc
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -70,7 +69,6 @@ def command(
     columns = [*question.columns, *extra]
     whole = not columns and form in (Format.JSON, Format.JSONL, Format.YAML)
     question = structs.replace(question, columns=columns, whole=whole)
-    gc.set_threshold(200_000)  # objects come and go by the million, with hardly a cycle
     with open_traces(trace) as (opened,):
         ts = time_in(opened, at, "--at")
         scene = search.Scene(opened, opened.start, ts)

@@ -1,6 +1,5 @@
 """`skel repl`"""
 
-import gc
 import io
 import sys
 from contextlib import closing
@@ -63,5 +62,4 @@ def command(
         shell = Shell(session, console, commands)
         if script is not None:
             load_script(shell.call(), script, parse_parameters(settings))
-        gc.set_threshold(200_000)  # objects come and go by the million, with hardly a cycle
         raise typer.Exit(shell.run())
