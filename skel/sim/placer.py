@@ -100,7 +100,10 @@ class Placer:
         if eviction is not None:
             world.ledger.pod_unschedulable(pod.record, message)
             self._evict(eviction, pod)
-            self._place(pod, eviction.node)
+            if nominated is not None or not self._give_way(pod):
+                self._place(pod, eviction.node)
+            elif pod.record.ended is None:
+                self._place(pod)
         elif nominated is None and (node := self._autoscaler.grow_for(pod)):
             world.sync()
             for daemon in self._autoscaler.fleet.daemons_waiting_for(node):
@@ -113,6 +116,13 @@ class Placer:
             self._failures[pod.cohort] = _Failure(
                 pod.record, message, world.cluster.version, world.releases, world.clock.now
             )
+
+    def _give_way(self, pod: LivePod) -> bool:
+        """Let waiting pods of higher priority have the room first. Says if any changed things."""
+        world, version = self._world, self._world.cluster.version
+        while (rival := world.queue.first()) and rival.cohort.priority > pod.cohort.priority:
+            self._place(rival)
+        return world.cluster.version != version
 
     def _evict(self, eviction: Eviction, pod: LivePod) -> None:
         message = f"Preempted by pod {pod.record.full_name} on node {eviction.node.name}"

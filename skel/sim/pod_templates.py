@@ -11,13 +11,15 @@ from skel.kube.selectors import Selector, string_map
 from skel.sim.ledger import Ledger
 from skel.sim.scheduler.nodes import Cache
 from skel.sim.scheduler.plugins.scheduling_gates import is_gated
-from skel.sim.scheduler.pods import Cohort, Spec, Traits, placement_fields
+from skel.sim.scheduler.pods import Cohort, Control, Spec, Traits, placement_fields
+from skel.sim.survey import controller_of
 
 _SYSTEM_CLASSES = {
     "system-cluster-critical": {"value": 2_000_000_000},
     "system-node-critical": {"value": 2_000_001_000},
 }
 _CLAIMING_VOLUMES = ("persistentVolumeClaim", "ephemeral")
+_UNSCALABLE_KINDS = ("CronJob", "DaemonSet", "Job", "Node")
 
 
 class Template(Struct, frozen=True, cache_hash=True):
@@ -33,6 +35,7 @@ class Template(Struct, frozen=True, cache_hash=True):
     preempts: bool
     finishes: bool
     deadline: int | None
+    control: Control
     siblings: Selector = Selector()
     daemon_of: str = ""
 
@@ -65,6 +68,7 @@ class Templates:
             preempts=spec.get("preemptionPolicy") != "Never",
             finishes=spec.get("restartPolicy") in ("Never", "OnFailure"),
             deadline=optional_int_at(spec, "activeDeadlineSeconds"),
+            control=_control(template, owner),
         )
 
     def labelled(self, template: Template, labels: Mapping[str, str]) -> Template:
@@ -116,6 +120,13 @@ class Templates:
         return self._cohort(template, max(-(2**31), min(priority, 2**31 - 1)), preempts)
 
     def _cohort(self, of: Template, priority: int, preempts: bool) -> Cohort:
-        return self._cohorts[
-            Traits(of.spec, of.namespace, of.labels, of.siblings, of.daemon_of, priority, preempts)
-        ]
+        placement = of.spec, of.namespace, of.labels, of.siblings, of.daemon_of
+        return self._cohorts[Traits(*placement, priority, preempts, of.control)]
+
+
+def _control(template: Object, owner: Identity) -> Control:
+    """A pod that is given by itself may name its controller."""
+    kind = text_at(controller_of(template), "kind") if owner.kind == "Pod" else owner.kind
+    if not kind:
+        return Control.NONE
+    return Control.UNSCALABLE if kind in _UNSCALABLE_KINDS else Control.SCALABLE

@@ -222,6 +222,28 @@ def test_disruptions_priorities_and_custom_kinds_come_out_the_same(tmp_path):
     assert ends["batch-clone-1"] == ("succeeded", 340)
 
 
+def test_budgets_and_a_pods_own_preemption_policy_count_alike(tmp_path):
+    def on(host, name, **fields):
+        return pod(name, meta={"labels": {"app": name}}, cpu="4", nodeName=host, **fields)
+
+    high = obj("PriorityClass", "high", None, "scheduling.k8s.io/v1", value=100)
+    spec = {"selector": {"matchLabels": {"app": "low"}}, "maxUnavailable": 1}
+    budget = obj("PodDisruptionBudget", "low", api_version="policy/v1", spec=spec)
+    trace = trace_of(
+        event(0, [node("a"), node("b"), high, budget, on("a", "low"), on("b", "mid", priority=5)]),
+        event(10, [pod("urgent", cpu="4", priorityClassName="high")]),
+        event(20, [pod("polite", cpu="4", priorityClassName="high", preemptionPolicy="Never")]),
+    )
+    model, real = on_both(save_trace(tmp_path / "trace", trace), tmp_path)
+    assert fates(model) == fates(real)
+    assert {each.name: each.state for each in real.pods} == {
+        "low": "running",
+        "mid": "preempted",
+        "urgent": "running",
+        "polite": "unschedulable",
+    }
+
+
 def components_under(folder):
     """The processes that name the folder or work in it, by the kernel's list."""
     found = []

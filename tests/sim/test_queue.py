@@ -179,17 +179,53 @@ def test_a_waiting_pod_preempts_once_that_would_be_enough():
     assert (named(result, "big").scheduled, named(result, "low").state) == (9, "preempted")
 
 
+def test_room_made_by_preemption_goes_first_to_a_higher_pod_that_may_not_preempt():
+    polite = pod("polite", cpu="3", priority=9, preemptionPolicy="Never")
+    start = [node("a"), node("b", cpu="2"), pod("low", cpu="4", nodeName="a")]
+    start.append(pod("mid", cpu="2", nodeName="b", priority=3))
+    result = play(start, event(1, [polite]), event(2, [pod("eager", cpu="2", priority=5)]))
+    assert [(each.name, each.node, each.state) for each in result.pods] == [
+        ("low", "a", "preempted"),
+        ("mid", "b", "preempted"),
+        ("polite", "a", "running"),
+        ("eager", "b", "running"),
+    ]
+
+
 @pytest.mark.parametrize(
-    ("bound", "victim"), [({"minAvailable": 1}, "mid"), ({"minAvailable": "0%"}, "low")]
+    ("kind", "bound", "victim"),
+    [
+        ("Pod", {"minAvailable": 1}, "mid"),
+        ("Pod", {"minAvailable": 0}, "low"),
+        ("Pod", {"minAvailable": "0%"}, "mid"),
+        ("Pod", {"maxUnavailable": 1}, "mid"),
+        ("Job", {"minAvailable": 0}, "low"),
+        ("Job", {"maxUnavailable": 1}, "mid"),
+        ("Deployment", {"minAvailable": "0%"}, "low"),
+        ("Deployment", {"minAvailable": "1%"}, "mid"),
+        ("Deployment", {"maxUnavailable": 1}, "low"),
+        ("Deployment", {}, "mid"),
+        ("owned", {"maxUnavailable": 1}, "low"),
+    ],
 )
-def test_a_budget_protects_only_as_many_pods_as_it_says(bound, victim):
+def test_a_budget_allows_what_the_disruption_controller_would(kind, bound, victim):
+    low = pod("low", {"app": "low"}, cpu="4")
+    if kind == "owned":
+        low["metadata"]["ownerReferences"] = [
+            {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "low", "controller": True}
+        ]
+    elif kind != "Pod":
+        policy = "Never" if kind == "Job" else "Always"
+        low = workload(kind, "low", pod_spec(cpu="4", restartPolicy=policy))
+        if kind == "Job":
+            del low["spec"]["selector"]
     spec = {"selector": {"matchLabels": {"app": "low"}}, **bound}
     budget = obj("PodDisruptionBudget", "low", api_version="policy/v1", spec=spec)
-    pods = [pod("low", {"app": "low"}, cpu="4"), pod("mid", cpu="4", priority=5)]
+    pods = [low, pod("mid", cpu="4", priority=5)]
     result = play(
         [node("a"), node("b"), HIGH, budget, *pods], event(5, [pod("p", priorityClassName="high")])
     )
-    assert [each.name for each in result.pods if each.state == "preempted"] == [victim]
+    assert [each.name[:3] for each in result.pods if each.state == "preempted"] == [victim]
 
 
 def test_ties_are_fair_and_turn_on_the_seed():

@@ -45,7 +45,8 @@ class Manifests:
         # An object keeps these answers for life, or its next apply would change its template.
         self._answers: dict[Identity, dict[object, str]] = {}
         self._class_values: dict[str, int] = {}
-        self._has_default_class = False
+        self._preempting_classes: set[str] = set()
+        self._default_class = ""
 
     def prepare(self, obj: Object, source: str = "") -> Object:
         identity, manifest = identity_of(obj), portable(obj)
@@ -62,7 +63,10 @@ class Manifests:
             manifest.pop("spec", None)
         elif identity[:2] == PRIORITY_CLASS:
             self._class_values[identity.name] = int_at(obj, "value")
-            self._has_default_class |= bool(obj.get("globalDefault"))
+            if obj.get("preemptionPolicy") != "Never":
+                self._preempting_classes.add(identity.name)
+            if obj.get("globalDefault"):
+                self._default_class = identity.name
         elif identity.group == "apps" and identity.kind in _DELAYED_KINDS:
             spec.pop("minReadySeconds", None)  # the kubelet's stand-in waits, on the replay's clock
         for _, template in templates_of(manifest, self._paths):
@@ -119,15 +123,28 @@ class Manifests:
 
     def _class_for(self, name: str, priority: int | None, never_preempts: bool) -> str:
         """A pod's priority must come from a class, so one that is missing gets a stand-in."""
+        own = name or (self._default_class if priority is None else "")
+        if never_preempts and own in self._preempting_classes and self._has_class(own):
+            # The server takes the policy from the class too.
+            return self._stand_in(self._class_values[own], never_preempts) or name
         if name and self._has_class(name):
             return name
         value = max(-(2**31), min(priority or 0, _HIGHEST_USER_PRIORITY))
         kept = f"there is no PriorityClass {name}, so its pods keep their recorded priority of"
-        overridden = self._has_default_class and (name or priority is not None)
+        overridden = self._default_class and (name or priority is not None)
         if not (value or never_preempts or overridden):
             if name:
                 self._warn(f"{kept} 0", "missing PriorityClasses")
             return ""
+        if not (stand_in := self._stand_in(value, never_preempts)):
+            text = f"pods of priority {value} lose it, since no PriorityClass could be made for it"
+            self._warn(f"{text} (see --allow-cluster-scoped)", "lost priorities")
+        elif name:
+            self._warn(f"{kept} {priority or 0}", "missing PriorityClasses")
+        return stand_in
+
+    def _stand_in(self, value: int, never_preempts: bool) -> str:
+        """The name of such a class, if it can be made."""
         stand_in = f"{self._stem}-priority-{value}{'-never' * never_preempts}"
         manifest = {
             "apiVersion": PRIORITY_CLASS[0],
@@ -136,13 +153,7 @@ class Manifests:
             "value": value,
             "preemptionPolicy": "Never" if never_preempts else "PreemptLowerPriority",
         }
-        if not self._make(manifest):
-            text = f"pods of priority {value} lose it, since no PriorityClass could be made for it"
-            self._warn(f"{text} (see --allow-cluster-scoped)", "lost priorities")
-            return ""
-        if name:
-            self._warn(f"{kept} {priority or 0}", "missing PriorityClasses")
-        return stand_in
+        return stand_in if self._make(manifest) else ""
 
 
 def _prepare_node(manifest: Object, original: Object) -> None:

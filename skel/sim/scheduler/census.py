@@ -147,6 +147,12 @@ class Census:
                     self._enrol(cohort, group, 1)
         return group
 
+    def members(self, match: PodMatch) -> Iterator[tuple[Cohort, int]]:
+        """The cohorts that `match` selects, each with the number of its bound pods."""
+        for cohort in dict.fromkeys(self._possible_members(match)):
+            if self.matches(match, cohort):
+                yield cohort, sum(self._present[cohort].counts.values())
+
     def terms_about(self, cohort: Cohort) -> list[tuple[AffinityTerm, Group]]:
         """The terms of bound pods that select this cohort, each with the pods that carry it."""
         found = self._terms.candidates(cohort) if self._terms else ()

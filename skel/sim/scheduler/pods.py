@@ -1,5 +1,6 @@
 """Pods as the scheduler sees them. What many pods have in common is worked out once."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from skel.kube.fields import int_at, map_at, maps_at, text_at
@@ -35,6 +36,14 @@ _CONTAINER_FIELDS = ("image", "ports", "resources", "restartPolicy")
 
 Demand = tuple[tuple[str, int], ...]
 """Amounts by resource, none of them zero, in a form that can be hashed."""
+
+
+class Control(IntEnum):
+    """What stands behind a pod, which tells a disruption budget how many pods to expect."""
+
+    NONE = 0
+    SCALABLE = 1
+    UNSCALABLE = 2
 
 
 class HostPort(NamedTuple):
@@ -109,6 +118,7 @@ class Traits(NamedTuple):
     daemon_of: str
     priority: int
     preempts: bool
+    control: Control
 
 
 class Cohort:
@@ -116,6 +126,7 @@ class Cohort:
 
     __slots__ = (
         "choice",
+        "control",
         "labels",
         "namespace",
         "preempts",
@@ -133,6 +144,7 @@ class Cohort:
         self.siblings = traits.siblings
         self.priority = traits.priority
         self.preempts = traits.preempts
+        self.control = traits.control
         self.choice = spec.choice.only(traits.daemon_of) if traits.daemon_of else spec.choice
         self.spreads = tuple(terms.read_spread(each, labels) for each in spec.constraints)
         self.terms = (

@@ -10,7 +10,7 @@ from skel.kube.scaling import scaled
 from skel.sim.scheduler.cluster import Budget, Cluster
 from skel.sim.scheduler.framework import Needs
 from skel.sim.scheduler.nodes import Cache, Mask, Node
-from skel.sim.scheduler.pods import Cohort, Pod
+from skel.sim.scheduler.pods import Cohort, Control, Pod
 from skel.sim.scheduler.profile import Arguments
 
 NEVER = "not eligible due to preemptionPolicy=Never."
@@ -172,9 +172,23 @@ class _Budgets:
         return [each for each in self._allowed if self._cluster.census.matches(each.pods, cohort)]
 
     def _disruptions(self, budget: Budget) -> int:
-        census, waiting = self._cluster.census, self._cluster.waiting
+        """As the disruption controller counts them. It allows none if it expects no pods."""
+        census = self._cluster.census
         healthy = census.selected(budget.pods).size
-        unhealthy = sum(n for cohort, n in waiting.items() if census.matches(budget.pods, cohort))
+        if isinstance(budget.min_available, int):
+            return healthy - budget.min_available
+        pods: Counter[Control] = Counter()
+        for cohort, count in census.members(budget.pods):
+            pods[cohort.control] += count
+        for cohort, count in self._cluster.waiting.items():
+            if census.matches(budget.pods, cohort):
+                pods[cohort.control] += count
+        expected = pods[Control.SCALABLE]
+        if not expected or pods[Control.UNSCALABLE]:
+            return 0
         if budget.max_unavailable is not None:
-            return scaled(budget.max_unavailable, healthy + unhealthy, round_up=True) - unhealthy
-        return healthy - scaled(budget.min_available or 0, healthy + unhealthy, round_up=True)
+            spare = scaled(budget.max_unavailable, expected, round_up=True)
+            return healthy - max(0, expected - spare)
+        if budget.min_available is None:
+            return 0
+        return healthy - scaled(budget.min_available, expected, round_up=True)
