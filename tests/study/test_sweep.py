@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -15,9 +14,22 @@ from skel.diagnostics import InputError
 from skel.sim import engine
 from skel.study.figures import figures_of
 from tests.study.cases import PACKING, SHOP, WAVE, copy_examples, invoke, text_file
-from tests.support import SKEL
 
 SMALL = {"traces": "wave.yaml", "nodes": "nodes.yaml", "configs": ["default", "packing.yaml"]}
+# The command kills itself, since a whole sweep can be over before a busy test looks at it.
+KILLED_AFTER_THREE_RUNS = """
+import itertools, os, signal
+from skel.cli.main import main
+from skel.study.journal import Journal
+
+def add(*arguments, add=Journal.add, counts=itertools.count(1)):
+    add(*arguments)
+    if next(counts) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Journal.add = add
+main()
+"""
 
 
 @pytest.fixture
@@ -128,14 +140,12 @@ def test_ctrl_c_is_not_lost_in_the_hooks_of_a_fork(folder):
 
 def test_a_killed_sweep_resumes(folder):
     path, state = plan(folder, traces="shop.yaml", seeds=15), folder / "my.runs.jsonl"
-    with subprocess.Popen([SKEL, "sweep", path, "-j2"], stdout=subprocess.DEVNULL) as running:
-        while running.poll() is None and not (state.exists() and state.stat().st_size > 600):
-            time.sleep(0.002)
-        running.kill()
+    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_THREE_RUNS, "sweep", path, "-j2"])
+    assert killed.returncode == -signal.SIGKILL
     with state.open("ab") as file:
         file.write(b'{"id":"cut sho')
     resumed = sweep(path, state=state)
-    assert 1 <= resumed.resumed < 30
+    assert resumed.resumed == 3
     assert resumed.to_dict() == sweep(path).to_dict()
     assert sweep(path, state=state).resumed == 30
 
