@@ -215,6 +215,8 @@ class Checker:
         }
         if Kind.UNKNOWN not in kinds and not allowed.get(node.operator, not (left or right)):
             rule = "be added to or subtracted from a duration, or multiplied or divided by a number"
+            if left and right:  # quotes would not help
+                raise ScriptError(f"a duration can only {rule}", node.right.span)
             raise _stray_duration(node.right if right else node.left, f"only {rule}")
 
     def call(self, node: nodes.Call) -> None:

@@ -114,6 +114,8 @@ def _hint(span: Span, last: str, last_end: int, inside: bool, start: str) -> str
         return "to compare, write `==`"
     if text == "." and following == "$":
         return "a variable can only start a path"
+    if text == "." and following.isdigit() and not re.search(r"""[\w\])"']\Z""", last):
+        return "a number starts with a digit, as in `0.5`"
     if text in (".", "["):
         if last_end < span.start or following.isspace():
             return "a path holds no white space"

@@ -63,6 +63,7 @@ def test_an_error_shows_the_line_a_caret_and_the_fix():
         ('require(a > 1, "more");', "a", "no object to read"),
         ('use("std/multiply", $copies = "two");', 'use("std/multiply", $copies = "two");', "whole"),
         ('param($d = "5m"); shift($d);', "$d", "only if the default is one"),
+        ("modify(a = .5);", ".", "as in `0.5`"),
         ("param($a = b);", "b", "must be a literal"),
         ("insert(0s, spec);", "spec", "no object to read"),
         ('insert(0s, file("absent.yaml"));', 'file("absent.yaml")', "no such file"),
@@ -82,6 +83,11 @@ def test_long_sentences_wrap_to_the_terminal():
     wrapped = render_diagnostic(found, width=60)
     assert max(map(len, wrapped.splitlines())) <= 60 < len(found.hint)
     assert wrapped.split() == render_diagnostic(found).split()
+
+
+def test_quotes_are_not_suggested_between_two_durations():
+    found = fault("delete(@t % 60s == 0s);")
+    assert (found.span.text, found.hint) == ("60s", None)
 
 
 def test_an_undeclared_parameter():

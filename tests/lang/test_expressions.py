@@ -34,6 +34,8 @@ def test_each_function_s_example_holds(name):
         ("key(parent(a.x[*]))", ["x"]),
         ("key(@object)", []),
         ("default(a.x[*], 0)", [1, {"y": 2}, 0]),
+        ("default(b, 1 / 3) * 3", [1]),
+        ("default(b, 1 / 4)", [0.25]),
         ("if(exists(b), 1)", []),
         ("if(exists(b), 1 / 0, 2)", [2]),
         ('split("a.b", ".")[1]', ["b"]),
@@ -55,6 +57,15 @@ def test_each_function_s_example_holds(name):
 )
 def test_value(text, wanted):
     assert same(evaluate(text), wanted)
+
+
+@pytest.mark.parametrize(
+    "condition", ["$want.name == $c.name", 'spec.main == split($c.name, "-")[0]']
+)
+def test_a_part_of_a_computed_value_is_no_path_so_it_narrows(edit, condition):
+    pod = obj("Pod", "web", spec={"main": "app", "containers": [{"name": "app"}, {"name": "log"}]})
+    script = f'param($want = {{"name": "app"}}); remove($c := @containers && {condition}, $c);'
+    assert edit(script, pod)["spec"]["containers"] == [{"name": "log"}]
 
 
 def test_kubectl_escapes_the_dots_in_a_key():

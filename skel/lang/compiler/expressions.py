@@ -112,9 +112,9 @@ class Expressions:
         out, found = self.out, self.value(given)
         result = out.assign(f"[x for x in {found.as_list} if x is not None]")
         with out.block(f"for _ in range(len({found.as_list}) - len({result}) or not {result})"):
-            other = self.value(fallback)
+            other = self.operand(fallback)
             out.line(f"{result} += {other.as_list}")
-        return self._narrowed(result, found.many or other.many)
+        return self._narrowed(result, found.many or other.many)._replace(exact=other.exact)
 
     def _choose(self, node: nodes.Call) -> Code:
         out, many, exact = self.out, False, False

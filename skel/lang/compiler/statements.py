@@ -237,8 +237,10 @@ class Statements:
 def _narrowed_by(condition: nodes.Expression) -> str | None:
     """The variable that a later condition of a chain narrows."""
     match condition:
-        case nodes.Compare(_, "==" | "!=", nodes.Path() as left, nodes.Path()):
-            if not nodes.variables_in(left):
+        case nodes.Compare(_, "==" | "!=", nodes.Path() as left, nodes.Path() as right):
+            # A part of a parameter or of a call's result is a value, though it is spelt as a path.
+            computed = any(isinstance(side.root, nodes.Computed) for side in (left, right))
+            if not computed and not nodes.variables_in(left):
                 return None
     return next(iter(nodes.variables_in(condition)), None)
 
