@@ -144,6 +144,41 @@ items:
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: acme}
   subjects: [{kind: ServiceAccount, name: acme-robot, namespace: acme}, {kind: User, name: acme}]
 - {apiVersion: v1, kind: ResourceQuota, metadata: {name: acme, namespace: acme}, spec: {hard: {services: "5"}}}
+- {apiVersion: v1, kind: ResourceQuota, metadata: {name: acme, namespace: default}, spec: {hard: {requests.acme.com/fpga: "1"}}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: acme}, roleRef: {kind: ClusterRole, name: acme}}
+- apiVersion: autoscaling/v1
+  kind: HorizontalPodAutoscaler
+  metadata: {name: acme-20240115, namespace: acme}
+  spec: {scaleTargetRef: {kind: ReplicationController, name: acme}, maxReplicas: 3}
+- apiVersion: networking.k8s.io/v1
+  kind: IngressClass
+  metadata: {name: acme}
+  spec: {controller: acme.com/ingress, parameters: {apiGroup: acme.com, kind: Settings, name: acme, scope: Cluster}}
+- {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: acme, namespace: acme}, addressType: FQDN, endpoints: [{addresses: [db.acme.com]}]}
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: MutatingWebhookConfiguration
+  metadata: {name: acme}
+  webhooks:
+  - name: hook.acme.com
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    clientConfig: {service: {name: acme, namespace: acme}}
+    matchConditions: [{name: acme, expression: "object.metadata.name == 'acme'"}]
+    rules: [{apiGroups: [acme.com], apiVersions: [v1], resources: [acmes], operations: [UPDATE], scope: Namespaced}]
+- apiVersion: resource.k8s.io/v1
+  kind: ResourceClaim
+  metadata: {name: acme, namespace: acme}
+  spec:
+    devices:
+      requests: [{name: acme, exactly: {deviceClassName: acme, allocationMode: All}}]
+      config: [{opaque: {driver: acme.com, parameters: {acme: {kind: Acme}}}}]
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: acme-batch, namespace: acme}
+  spec:
+    containers: [{name: acme, image: acme, resources: {limits: {kubernetes.io/acme-cpu: 500m}}}]
+    volumes: [{name: acme, quobyte: {registry: "acme:7861", volume: acme}}]
 - apiVersion: example.com/v1
   kind: Run
   metadata: {name: acme-run, namespace: acme}

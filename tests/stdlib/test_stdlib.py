@@ -70,10 +70,19 @@ def anonymized(tmp_path):
 
 def test_anonymize_leaves_no_free_text(anonymized):
     data = anonymized[1].read_bytes()
-    assert not re.findall(rb"(?i).{20}(?:acme|YWNtZQ|172\.29|fe80|\xa47741).{20}", data)
+    assert not re.findall(rb"(?i).{20}(?:acme|YWNtZQ|172\.29|fe80|20240115|\xa47741).{20}", data)
     for kept in (b"*/5 * * * MON-SAT", b"Europe/Oslo", b"500m", b"z2", b"NoSchedule", b"stages"):
         assert kept in data
     assert data.count(b"Always") == 0  # an argument is free text, whatever it spells
+
+
+def test_an_anonymized_quota_still_names_its_extended_resource(anonymized):
+    with skel.open_trace(anonymized[1]) as trace:
+        objects = [entry.obj for entry in trace]
+    limited = {key for o in objects if o["kind"] == "ResourceQuota" for key in o["spec"]["hard"]}
+    offered = {key for o in objects if o["kind"] == "Node" for key in o["status"]["allocatable"]}
+    (extended,) = offered - {"cpu", "memory", "pods"}
+    assert limited == {"services", f"requests.{extended}"}
 
 
 def test_anonymize_depends_on_the_salt_and_honours_keep(anonymized, tmp_path):
