@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from skel.diagnostics import InputError, did_you_mean
 from skel.kube.documents import load_document
-from skel.kube.identity import group_of, normal_gvk
+from skel.kube.identity import normal_gvk
 from skel.kube.problem import Fault, Problem, shown, type_in_words
 from skel.kube.schema import POD_TEMPLATE, schema
+from skel.kube.schema.kinds import is_standard_api, nearest_kind
 from skel.kube.templates import STANDARD_TEMPLATES, Location, parse_pointer
 from skel.text import read_source
 
@@ -120,17 +121,14 @@ def _unknown_keys(given: dict[Any, Any], known: tuple[str, ...], at: Location) -
 
 
 def _check_kind(gvk: str, at: Location) -> Problem | None:
-    kinds = schema().kinds
-    if normal_gvk(gvk) in kinds:
+    if normal_gvk(gvk) in schema().kinds:
         return None
-    last = re.split(r"[./]", gvk)[-1].lower()
-    alike = [each for each in kinds if each.rpartition(".")[2].lower() in (last, last[:-1])]
-    hint = f"did you mean `{alike[-1]}`?" if alike else did_you_mean(gvk, kinds)
+    meant = nearest_kind(gvk)
+    hint = meant and f"did you mean `{meant}`?"
     if not _GVK.fullmatch(gvk):
         hint = hint or "write it as in `apps/v1.Deployment`, or `v1.Pod` for the core group"
         return Problem(at, "is not of the form GROUP/VERSION.Kind", Fault.NAME, hint)
-    # The group of a custom resource must hold a dot, so any other is Kubernetes' own.
-    if "." not in group_of(gvk) and not re.search("alpha|beta", gvk):
+    if is_standard_api(gvk.rpartition(".")[0]):
         message = f"is not a kind of Kubernetes {schema().kubernetes}"
         return Problem(at, message, Fault.NAME, hint)
     return None

@@ -136,11 +136,17 @@ def test_a_claim_template_stands_in_for_a_volume(fixed):
         web(small_spec(restartPolicy=False)),
         web(small_spec(serviceAccountName=5)),
         workload("CronJob", schedule=5),
-        {**SECRET, "data": {"pin": 1234}},
     ],
 )
 def test_a_value_is_not_quoted_where_the_string_would_be_wrong_too(fixed, item):
     assert repr(fixed(at_start(item))) == repr(at_start(item))
+
+
+def test_a_number_in_a_secret_is_emptied_and_not_quoted(fixed, tmp_path):
+    trace = at_start({**SECRET, "data": {"pin": 1234}})
+    found = check(save_trace(tmp_path / "pin.mp", trace)).findings
+    assert {each.code: bool(each.fix) for each in found} == {"E0308": False, "W0400": True}
+    assert fixed(trace) == at_start({**SECRET, "data": {"pin": ""}})
 
 
 def test_a_replication_controller_is_a_workload(fixed, tmp_path):

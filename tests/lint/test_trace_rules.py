@@ -72,6 +72,37 @@ def test_a_rule_says_that_it_has_a_fix_exactly_if_it_gives_one(findings_of):
     assert fixing == {rule.about().name for rule in rules_of("traces") if rule.remedy}
 
 
+@pytest.mark.parametrize("select", ["W04", "W04,E0308"])
+def test_a_secret_that_is_an_unquoted_number_is_found_and_emptied(findings_of, tmp_path, select):
+    secret = obj("Secret", "api", stringData={"pin": 48151623})
+    short = changed(make.with_env("PGPASSWORD", 12), "metadata.name", "short")
+    findings = findings_of(
+        at_start(secret, make.with_env("PGPASSWORD", 48151623), short), select=select
+    )
+    found = [(each.code, each.object.name) for each in findings if each.code[0] == "W"]
+    assert found == [("W0400", "api"), ("W0401", "web")]
+    assert "48151623" not in repr(findings)
+    after = mended(tmp_path / "t.mp", findings)
+    assert check(after, select=select).findings == []
+    assert "48151623" not in repr(load_trace(after))
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "expected"),
+    [
+        ("v1", "Deployment", [("error", "did you mean `Deployment` in `apps/v1`?")]),
+        ("apps/v1", "Deploymnet", [("error", "did you mean `Deployment` in `apps/v1`?")]),
+        ("v1", "configmap", [("error", "did you mean `ConfigMap` in `v1`?")]),
+        ("v1", "Zygote", [("warning", None)]),
+        ("x.io/v1", "Deployment", []),
+        ("batch/v1beta1", "CronJob", []),
+    ],
+)
+def test_a_kind_that_a_standard_api_lacks(findings_of, api_version, kind, expected):
+    findings = findings_of(at_start(obj(kind, "a", api_version=api_version)))
+    assert [(each.severity, each.hint) for each in findings] == expected
+
+
 def test_all_fixes_converge_together(tmp_path):
     events = []
     for number, case in enumerate(cases(0)):

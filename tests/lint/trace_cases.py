@@ -361,6 +361,7 @@ CASES = {
                 ("AUTH", f"Bearer {HUNTER}{HUNTER}"),
                 ("DSN", f"postgres://app:{HUNTER}@db/shop"),
                 ("CLOUD", "AKIA" + "A7" * 8),
+                ("AWS_SECRET_ACCESS_KEY", "/" + "aB3" * 13),
             ]
         ],
         [

@@ -7,7 +7,9 @@ placeholder. skel never prints the value.
 """
 
 import re
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 from skel.kube.problem import shown
 from skel.kube.templates import Location
@@ -30,13 +32,19 @@ _NAMES = re.compile(
     r"|(?:api|access|secret|private|auth|signing|encryption|license|master|account)_?key(?:_base)?)"
     r"(?:_?\d+|_(?:admin|b(?:ase)?64|db|dev|new|old|prod(?:uction)?|root|staging|test|value))?$"
 )
+# One of Amazon's secret keys, 40 characters of base64, may look like a path.
 _HARMLESS = re.compile(
-    r"(?i)\A(?:true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
+    r"(?i)\A(?-i:(?!(?=.*[A-Z])[/A-Za-z0-9]{40}\Z))"
+    r"(?:true|false|yes|no|on|off|none|null|(?:en|dis)abled|redacted|\d{1,5}|[*x]+"
     r"|(?:\.{0,2}|~)(?:/[-.\w]+)+/?|\$\(\w+\)|\$\{?\w+\}?|<.*>|\{\{.*\}\}|[a-z]+://.*)\Z"
 )
 # Another container, or another version, may give the same name a harmless value. A script must not
 # hold the value, so it repeats the test that found it.
 _BY_NAME = literally(f'$env.value != "" && $env.value !~ "{_HARMLESS.pattern}"')
+_AS_NUMBER = literally(
+    'type($env.value) in ["number", "string"] && $env.value != ""'
+    f' && string($env.value) !~ "{_HARMLESS.pattern}"'
+)
 _BY_FORM = literally(
     f'$env.value =~ "(?s).{{{_SHORTEST_FORM}}}" && $env.value =~ "{_FORMS.pattern}"'
 )
@@ -52,6 +60,17 @@ def _has_known_form(value: str) -> bool:
     return _FORMS.search(value) is not None
 
 
+def _unquoted(seen: Seen, path: Location) -> str:
+    """A number at `path` as text. The typed form leaves out what has the wrong type."""
+    value: Any = seen.plain
+    with suppress(LookupError, TypeError):
+        for step in path:
+            value = value[step]
+        if type(value) in (int, float):
+            return str(value).removesuffix(".0")
+    return ""
+
+
 class Check(TraceRule):
     code = "W0401"
     remedy = Remedy("empties the value, and removes kubectl's copy of the object")
@@ -60,10 +79,13 @@ class Check(TraceRule):
         for at, container in seen.containers:
             for index, variable in enumerate(container.env):
                 name, value = variable.name or "", variable.value
+                test = _BY_NAME
+                if value is None and seen.plain:
+                    value, test = _unquoted(seen, (*at, "env", index, "value")), _AS_NUMBER
                 if not value:
                     continue
                 if _is_telling(name) and not _HARMLESS.match(value):
-                    self._report(seen, at, index, name, _BY_NAME)
+                    self._report(seen, at, index, name, test)
                 elif len(value) >= _SHORTEST_FORM and _has_known_form(value):
                     self._report(seen, at, index, name, _BY_FORM)
 

@@ -7,6 +7,7 @@ and so does a deletion that holds the whole object. skel never prints the values
 
 import re
 
+from skel.kube.fields import map_at
 from skel.lint.finding import Scope, TraceFix
 from skel.lint.fix_script import LAST_APPLIED, LAST_APPLIED_PATH, literally
 from skel.lint.rule import Remedy
@@ -42,8 +43,9 @@ class Check(TraceRule):
 
     def applied(self, seen: Seen) -> None:
         for field, nothing in _NOTHING.items():
-            values = getattr(seen.obj, field)
-            if held := [key for key, value in values.items() if value not in ("", nothing)]:
+            # The typed form leaves out a value of the wrong type, such as an unquoted number.
+            values = map_at(seen.plain, field) if seen.plain else getattr(seen.obj, field)
+            if held := [key for key, value in values.items() if value not in ("", None, nothing)]:
                 fix = _emptying(field, held)
                 self.report(seen.spot, f"holds secret values in `{field}`", None, (field,), fix)
         if _IN_COPY.search(seen.obj.metadata.annotations.get(LAST_APPLIED, "")):
