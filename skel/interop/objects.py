@@ -11,12 +11,19 @@ from skel.interop.texts import Place, items_of
 from skel.kube.fields import map_at, text_at
 from skel.kube.identity import Identity, Object, identity_from_keys, identity_of
 from skel.kube.metadata import FIELD_TYPES, SERVER_SET_FIELDS
-from skel.kube.schema import schema
+from skel.kube.problem import Fault, shown
+from skel.kube.schema import OBJECT_META, schema
+from skel.kube.schema.typed import conform
 from skel.kube.times import parse_timestamp
 from skel.trace.writer import pack_object
 
 _NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # how msgpack starts NaN and infinity
 _IN_WORDS: dict[type, str] = {str: "a string", dict: "a map", list: "a list"}
+# The index joins the two with a dot, and SimKube must be able to take them apart again.
+_TYPE_FORMS = {
+    "apiVersion": (re.compile(r"([^/]*/)?[^/.]+"), "networking.k8s.io/v1"),
+    "kind": (re.compile(r"[^/.]+"), "Deployment"),
+}
 
 # Kinds outside Kubernetes' own schema that have no namespace, and do not say so by a name that
 # starts with "Cluster".
@@ -39,9 +46,12 @@ def checked(value: Any, place: Place) -> Object:
     """A copy of the object without server-set metadata. What SimKube would refuse is an error."""
     if not isinstance(value, dict):
         raise place.error("not a Kubernetes object: expected a map with `apiVersion` and `kind`")
-    for key in ("apiVersion", "kind"):
+    for key, (form, example) in _TYPE_FORMS.items():
         if not text_at(value, key):
             raise place.error(f"not a Kubernetes object: it has no `{key}`")
+        if not form.fullmatch(value[key]):
+            message = f"{shown(value[key])} is not a valid `{key}`"
+            raise place.at(key).error(message, f"write it as in `{example}`")
     obj = {
         key: [item for item, _ in items_of(held, place)] if isinstance(held, SpooledList) else held
         for key, held in without_server_metadata(value).items()
@@ -52,6 +62,10 @@ def checked(value: Any, place: Place) -> Object:
         if wanted and held is not None and not isinstance(held, wanted):
             hint = "put it in quotes" if wanted is str else None
             raise inside.at(key).error(f"`metadata.{key}` must be {_IN_WORDS[wanted]}", hint)
+    if lists := {key: meta[key] for key in ("finalizers", "ownerReferences") if meta.get(key)}:
+        for problem in conform(lists, OBJECT_META, ("metadata",))[1]:
+            if problem.fault is Fault.TYPE:
+                raise place.at(*problem.path).error(str(problem), problem.hint)
     if not (meta.get("name") or meta.get("generateName")):
         raise inside.error(f"this {obj['kind']} has neither `metadata.name` nor `generateName`")
     for field in ("labels", "annotations"):

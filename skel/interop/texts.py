@@ -146,7 +146,7 @@ def _yaml_stream(lines: Iterator[str], name: str, spool: Spool) -> Iterator[tupl
         item.clear()
 
     number = -1
-    for number, line in enumerate(lines):
+    for number, line in enumerate(each.removeprefix("\ufeff") for each in lines):
         starts_item = line.startswith(("- ", "-\n"))
         margin = line[:1] not in (" ", "\n", "#", "")
         if item and margin:

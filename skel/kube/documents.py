@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from skel.diagnostics import InputError, Source, Span
 from skel.kube.identity import Object
 
-_SPACE = re.compile(r"\s*")
+# Files that were joined, as by `cat`, each keep their byte order mark.
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class Document(NamedTuple):
@@ -19,6 +20,7 @@ class Document(NamedTuple):
 
 def load_documents(source: Source) -> list[Document]:
     """Every YAML document that is not empty, or every value of a run of JSON values."""
+    source = _without_marks(source)
     json_fault = None
     if source.text.lstrip()[:1] in ("{", "["):
         try:
@@ -31,6 +33,12 @@ def load_documents(source: Source) -> list[Document]:
         return [Document(*found) for found in load_yaml(source)]
     except InputError as error:
         raise json_fault or error from None
+
+
+def _without_marks(source: Source) -> Source:
+    """The text without the byte order marks at the starts of its lines."""
+    text = source.text.replace("\n\ufeff", "\n")
+    return source if len(text) == len(source.text) else Source(source.name, text)
 
 
 def load_document(source: Source) -> Any:

@@ -15,7 +15,7 @@ WHOLE_BYTES = 4 << 20
 """A smaller text is parsed whole, which is faster and takes more of what people write."""
 
 _MAX_VALUE_CHARACTERS = 64 << 20
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files each keep their byte order mark
 
 
 def text_blocks(head: bytes, rest: Iterator[bytes], name: str) -> Iterator[str]:

@@ -218,6 +218,10 @@ FAULTS = [
     (POD + "---\njust some words\n", "in0:6:1: not a Kubernetes object"),
     (POD + "---\n" + POD + "x: .inf\n", "in0:6:1: Pod a holds NaN or infinity"),
     (POD.replace("name: a", "name: 7"), "in0:4:3: `metadata.name` must be a string"),
+    (POD + "  finalizers: [1]\n", r"in0:5:16: metadata.finalizers\[0\] must be a string"),
+    (POD + "  ownerReferences:\n  - name: y\n", "in0:6:5: .*name must be a string"),
+    (POD.replace("v1", "networking.k8s.io"), "in0:1:1: .* is not a valid `apiVersion`"),
+    (POD.replace("Pod", "v1.Pod"), "in0:2:1: `v1.Pod` is not a valid `kind`"),
     (POD.replace("name: a", "x: y"), "in0:3:1: this Pod has neither"),
     (POD + "---\n" + POD + "\tx: 1\n", "in0:10:1: invalid YAML"),
     (POD + "---\nkind: List\nitems: 3\n", "in0:7:1: `items` must be a list"),
@@ -243,6 +247,22 @@ def test_a_fault_is_named_with_its_line(imported, any_size, tmp_path, content, m
     with pytest.raises(InputError, match=message):
         imported(content)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [dump_yaml(each) + "---\n" for each in PODS],
+        ["---\n" + dump_yaml(each) for each in PODS],
+        [lines(each) for each in PODS],
+        [json.dumps(each) for each in PODS],
+    ],
+    ids=["yaml-closed", "yaml-opened", "json-lines", "json"],
+)
+def test_joined_files_may_each_have_a_byte_order_mark(imported, any_size, texts, encoding):
+    joined = "".join("\ufeff" + text for text in texts).encode(encoding)
+    assert applied(imported(joined)) == PODS
 
 
 def test_an_alias_bomb_is_refused(imported):
