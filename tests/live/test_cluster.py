@@ -10,8 +10,9 @@ import pytest
 from skel.kube.identity import identity_of
 from skel.live.cleanup import WORKLOADS, find_leftovers
 from skel.live.client import ClusterError
+from skel.live.control_plane import SCHEDULER
 from skel.live.marks import RUN_LABEL
-from skel.live.replay import sandbox
+from skel.live.replay import nodes, sandbox
 from skel.live.replay.backends import Visit, replay_cluster
 from skel.live.replay.store import NotOurs, Store
 from skel.sim.options import Options
@@ -59,6 +60,11 @@ def cluster():
         running.create(*DECOYS)
         for each in DECOYS[:2]:
             running.patch(each, spec={"taints": None})
+        # A replay gives up on components that are still starting, as they may be on a busy machine.
+        eventually(lambda: running.get(DECOYS[-1])["status"].get("conditions"))
+        idle = running.create(workload("ReplicaSet", "idle", spec={"replicas": 0}))
+        eventually(lambda: running.get(idle)["status"].get("observedGeneration"))
+        running.delete(idle)
         running.before = decoys_now(running)
         yield running
 
@@ -264,6 +270,20 @@ def test_ctrl_c_cleans_up(cluster, tmp_path):
         eventually(lambda: cluster.all("Pod", "virtual-shop", fieldSelector="status.phase=Running"))
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == -signal.SIGINT
+    assert_as_it_was(cluster)
+
+
+def test_no_node_is_made_until_the_scheduler_knows_of_its_guard(cluster, tmp_path, monkeypatch):
+    path = save_trace(tmp_path / "trace", trace_of(event(0, [pod("p")])))
+    options, visit = Options(pools=(parse_pool(POOL[1]),)), Visit(keep=True)
+    monkeypatch.setattr(nodes, "_SCHEDULER_PATIENCE", 1)
+    cluster.plane.stop(SCHEDULER)
+    try:
+        with open_trace(path) as trace, pytest.raises(ClusterError, match="did not try"):
+            replay_cluster(trace, options, cluster.client, visit)
+    finally:
+        cluster.plane.start_scheduler()
+    assert cleanup(cluster) == {("Namespace", f"virtual-skel-{visit.run}")}
     assert_as_it_was(cluster)
 
 

@@ -1,20 +1,23 @@
 """Makes and removes the replay's nodes."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from skel.kube.fields import map_at, maps_at
 from skel.kube.identity import Identity, Object, identity_of
 from skel.kube.resources import node_allocatable
-from skel.live.client import NODES, Client
+from skel.live.client import NODES, PODS, Client, ClusterError
 from skel.live.replay.kubelet import Kubelet, node_conditions
 from skel.live.replay.pods import Pods
 from skel.live.replay.sender import Sender
 from skel.live.replay.stage import Stage
+from skel.live.status import condition
 from skel.sim.ledger import Ledger
 from skel.sim.result import State
 
 # A cluster collects the pods of a missing node within a minute, so guards must not wait long.
 _BATCH = 50
+_SCHEDULER_PATIENCE = 30
 
 
 class PlannedNodes:
@@ -35,7 +38,7 @@ class PlannedNodes:
         for at in range(0, len(nodes), _BATCH):
             batch = nodes[at : at + _BATCH]
             if sum(self._guard(identity_of(node).name) for node in batch):
-                self._pause()  # the scheduler must know of a guard before it knows of the node
+                self._announce_guards()
             refused += [node for node in batch if not self._apply(node)]
         return refused
 
@@ -52,6 +55,17 @@ class PlannedNodes:
                 self._sender.store.remove(identity_of(companion))
             self._sender.require(companion)
         return bool(companions)
+
+    def _announce_guards(self) -> None:
+        """The scheduler must know of a guard before its node, and may be behind with pods."""
+        if probe := self._stage.probe():
+            self._sender.require(probe)
+            self._await_verdict(identity_of(probe))
+            self._sender.store.remove(identity_of(probe))
+        self._pause()  # for any other scheduler
+
+    def _await_verdict(self, pod: Identity) -> None:
+        """A dry run has made no pod."""
 
     def _apply(self, node: Object) -> bool:
         name = identity_of(node).name
@@ -103,6 +117,17 @@ class LiveNodes(PlannedNodes):
                 self._ledger.event(pod.record, "Interrupted", f"Node {name} {cause}")
             self._pods.evict(pod, fate)
         self._ledger.node_removed(name)
+
+    def _await_verdict(self, pod: Identity) -> None:
+        path, deadline = PODS.path(pod.namespace, pod.name), time.monotonic() + _SCHEDULER_PATIENCE
+        while not condition(self._client.find(path) or {}, "PodScheduled"):
+            if time.monotonic() > deadline:
+                raise ClusterError(
+                    f"the cluster's default scheduler did not try {pod} in {_SCHEDULER_PATIENCE}s",
+                    notes=["until it catches up, it could put real pods on the replay's nodes"],
+                    hint="check that it runs and is not overloaded",
+                )
+            time.sleep(0.05)
 
     def _declare_ready(self, name: str, host: str) -> None:
         """A cluster taints a new node as not ready, and may have no controller to undo that."""

@@ -53,3 +53,7 @@ class Stage:
     def companions(self, node: str) -> list[Object]:
         """What must be on the server before the node with this name, the server's, is."""
         return []
+
+    def probe(self) -> Object | None:
+        """A pod that fits nowhere. Its verdict shows that the scheduler has seen earlier pods."""
+        return None
