@@ -124,7 +124,10 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     folded = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower()[:200], folded, n=1, cutoff=0.72)
+    word = word.lower()[:200]
+    # In a word of three letters, one swap is too much for difflib.
+    swaps = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1))
+    close = get_close_matches(word, folded, n=1, cutoff=0.72) or [s for s in swaps if s in folded]
     return folded[close[0]] if close else None
 
 
