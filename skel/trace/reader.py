@@ -97,8 +97,8 @@ class Trace:
 
     @cached_property
     def end(self) -> int | None:
-        """The time of the last event."""
-        return self.batch(self.batch_count - 1).events[-1].ts if self.batch_count else None
+        """The time of the latest event. Finding it takes a pass, as they may be out of order."""
+        return max((event.ts for batch in self.batches() for event in batch.events), default=None)
 
     def entries(self) -> Iterator[Entry]:
         """Each applied or deleted object, in order."""

@@ -35,6 +35,13 @@ def large(prefix):
 STORY = trace_of(event(0, [A, B]), event(5, [C], [B]), event(10, [A2]), event(20, [D]), event(30))
 
 
+def test_a_trace_whose_events_are_out_of_order_ends_at_the_latest(opened, out):
+    trace = opened(trace_of(event(10, [A]), event(30, [B]), event(5, [C])))
+    assert trace.end == START + 30
+    slice_trace(trace, out, START + 20)
+    assert [each["applied_objs"] for each in load_trace(out)["events"]] == [[A, C], [B]]
+
+
 def test_state_follows_applies_and_deletions_in_any_layout(opened):
     turned = {"deleted_objs": [A], "ts": START + 1, "applied_objs": [A, B]}
     trace = opened(trace_of(event(0, large("p")), turned, event(2, [A2], large("p")[1:])))
