@@ -115,3 +115,10 @@ def test_a_real_api_server_accepts_the_anonymized_objects(anonymized):
         objects = [entry.obj for entry in trace if entry.obj["kind"] != "Run"]
         cluster.create(*objects)
         assert len(objects) == len(OBJECTS) - 1 and all(map(cluster.get, objects))
+
+
+def test_anonymize_takes_an_object_that_does_not_say_what_it_is(tmp_path):
+    odd = {"apiVersion": None, "kind": "Pod", "metadata": {"name": "acme"}, "spec": {"x": "7"}}
+    source = save_trace(tmp_path / "in", trace_of(event(0, [odd])))
+    skel.apply("std/anonymize", source, tmp_path / "out", parameters={"salt": "s"})
+    assert b"acme" not in (tmp_path / "out").read_bytes()
