@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 from skel.kube.fields import text_at
 from skel.kube.identity import Identity, identity_of
 from skel.live.client import NAMESPACES, NODES, PODS, ApiError, Client, Resource
+from skel.live.guards import await_nodes_forgotten, home_of
 from skel.live.marks import RUN_LABEL, run_of
 
 # Owners come before what they would make again.
@@ -82,6 +84,10 @@ def clean_up(client: Client, run: str | None = None, patience: float = _PATIENCE
             problems["the namespaces stay for as long as the nodes do"] = None
             namespaces = []
         time.sleep(_SCHEDULER_LAG if going else 0)
+        for home in _still_needed(client, namespaces, {each.run for each in going}):
+            text = "stays, as the scheduler has not shown that it knows its nodes have gone"
+            problems[f"{home.identity} {text}; the next cleanup removes it"] = None
+            namespaces.remove(home)
         # A namespace that is being deleted takes no new pod. Those in it are deleted at once, since
         # no kubelet will confirm their end.
         going += remove_all(namespaces)
@@ -100,6 +106,17 @@ def clean_up(client: Client, run: str | None = None, patience: float = _PATIENCE
     for each in going:
         problems[f"{each.identity} is deleted, but the cluster has not removed it yet"] = None
     return Cleanup(found, list(problems))
+
+
+def _still_needed(client: Client, namespaces: list[Leftover], runs: set[str]) -> list[Leftover]:
+    """The namespaces with guards of nodes of these runs that the scheduler may yet believe in."""
+    needed = []
+    for each in namespaces:
+        if each.run in runs and each.identity.name == home_of(each.run):
+            with suppress(ApiError):  # with no right to make a pod, the pause must do
+                if not await_nodes_forgotten(client, each.run):
+                    needed.append(each)
+    return needed
 
 
 def _marked(

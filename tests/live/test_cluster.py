@@ -8,11 +8,12 @@ import threading
 import pytest
 
 from skel.kube.identity import identity_of
-from skel.live.cleanup import WORKLOADS, find_leftovers
+from skel.live import guards
+from skel.live.cleanup import WORKLOADS, clean_up, find_leftovers
 from skel.live.client import ClusterError
 from skel.live.control_plane import SCHEDULER
 from skel.live.marks import RUN_LABEL
-from skel.live.replay import nodes, sandbox
+from skel.live.replay import sandbox
 from skel.live.replay.backends import Visit, replay_cluster
 from skel.live.replay.store import NotOurs, Store
 from skel.sim.options import Options
@@ -276,7 +277,7 @@ def test_ctrl_c_cleans_up(cluster, tmp_path):
 def test_no_node_is_made_until_the_scheduler_knows_of_its_guard(cluster, tmp_path, monkeypatch):
     path = save_trace(tmp_path / "trace", trace_of(event(0, [pod("p")])))
     options, visit = Options(pools=(parse_pool(POOL[1]),)), Visit(keep=True)
-    monkeypatch.setattr(nodes, "_SCHEDULER_PATIENCE", 1)
+    monkeypatch.setattr(guards, "PATIENCE", 1)
     cluster.plane.stop(SCHEDULER)
     try:
         with open_trace(path) as trace, pytest.raises(ClusterError, match="did not try"):
@@ -284,6 +285,24 @@ def test_no_node_is_made_until_the_scheduler_knows_of_its_guard(cluster, tmp_pat
     finally:
         cluster.plane.start_scheduler()
     assert cleanup(cluster) == {("Namespace", f"virtual-skel-{visit.run}")}
+    assert_as_it_was(cluster)
+
+
+def test_guards_stay_until_the_scheduler_knows_their_nodes_have_gone(
+    cluster, tmp_path, monkeypatch
+):
+    replay(cluster, save_trace(tmp_path / "trace", trace_of(event(0))), *POOL, "--keep")
+    (run,) = {each.run for each in find_leftovers(cluster.client)}
+    monkeypatch.setattr(guards, "PATIENCE", 2)
+    assert not guards.await_nodes_forgotten(cluster.client, run)
+    cluster.plane.stop(SCHEDULER)
+    try:
+        (problem,) = clean_up(cluster.client).problems
+    finally:
+        cluster.plane.start_scheduler()
+    assert "the next cleanup removes it" in problem
+    assert len(cluster.all("Pod", guards.home_of(run))) == 2
+    assert cleanup(cluster) == {("Namespace", guards.home_of(run))}
     assert_as_it_was(cluster)
 
 

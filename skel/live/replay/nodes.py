@@ -6,18 +6,17 @@ from collections.abc import Callable, Sequence
 from skel.kube.fields import map_at, maps_at
 from skel.kube.identity import Identity, Object, identity_of
 from skel.kube.resources import node_allocatable
-from skel.live.client import NODES, PODS, Client, ClusterError
+from skel.live import guards
+from skel.live.client import NODES, Client, ClusterError
 from skel.live.replay.kubelet import Kubelet, node_conditions
 from skel.live.replay.pods import Pods
 from skel.live.replay.sender import Sender
 from skel.live.replay.stage import Stage
-from skel.live.status import condition
 from skel.sim.ledger import Ledger
 from skel.sim.result import State
 
 # A cluster collects the pods of a missing node within a minute, so guards must not wait long.
 _BATCH = 50
-_SCHEDULER_PATIENCE = 30
 
 
 class PlannedNodes:
@@ -60,11 +59,11 @@ class PlannedNodes:
         """The scheduler must know of a guard before its node, and may be behind with pods."""
         if probe := self._stage.probe():
             self._sender.require(probe)
-            self._await_verdict(identity_of(probe))
+            self._await_verdict(probe)
             self._sender.store.remove(identity_of(probe))
         self._pause()  # for any other scheduler
 
-    def _await_verdict(self, pod: Identity) -> None:
+    def _await_verdict(self, probe: Object) -> None:
         """A dry run has made no pod."""
 
     def _apply(self, node: Object) -> bool:
@@ -118,16 +117,13 @@ class LiveNodes(PlannedNodes):
             self._pods.evict(pod, fate)
         self._ledger.node_removed(name)
 
-    def _await_verdict(self, pod: Identity) -> None:
-        path, deadline = PODS.path(pod.namespace, pod.name), time.monotonic() + _SCHEDULER_PATIENCE
-        while not condition(self._client.find(path) or {}, "PodScheduled"):
-            if time.monotonic() > deadline:
-                raise ClusterError(
-                    f"the cluster's default scheduler did not try {pod} in {_SCHEDULER_PATIENCE}s",
-                    notes=["until it catches up, it could put real pods on the replay's nodes"],
-                    hint="check that it runs and is not overloaded",
-                )
-            time.sleep(0.05)
+    def _await_verdict(self, probe: Object) -> None:
+        if not guards.await_verdict(self._client, probe, time.monotonic() + guards.PATIENCE):
+            raise ClusterError(
+                f"the default scheduler did not try {identity_of(probe)} in {guards.PATIENCE}s",
+                notes=["until it catches up, it could put real pods on the replay's nodes"],
+                hint="check that it runs and is not overloaded",
+            )
 
     def _declare_ready(self, name: str, host: str) -> None:
         """A cluster taints a new node as not ready, and may have no controller to undo that."""

@@ -9,6 +9,7 @@ from skel.kube.fields import map_at, maps_at, text_at, texts_at
 from skel.kube.identity import Object, identity_of
 from skel.kube.templates import STANDARD_TEMPLATES
 from skel.live.client import NAMESPACES, NODES, PODS, Client, Resource
+from skel.live.guards import guard_objects, probe_pod
 from skel.live.marks import NAMESPACE_PREFIX, NODE_PREFIX, RUN_LABEL, run_of
 from skel.live.replay.stage import Stage
 from skel.sim.pools import HOSTNAME_LABEL
@@ -30,7 +31,6 @@ _CONTAINED = {
 _NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 # SimKube marks fake nodes with `type: virtual`, so a trace's own `type` label moves aside.
 _TYPE, _MOVED_TYPE = "type", "skel-trace/type"
-_ON_NO_NODE = "skel-trace/probe"
 _LONGEST_NAME = 63
 _DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets")
 
@@ -56,7 +56,6 @@ class Sandbox(Stage):
         self._allowed_kinds = {kind.lower() for kind in allowed_kinds}
         self._taint = {"key": RUN_LABEL, "value": run, "effect": "NoSchedule"}
         self._pins = {_TYPE: "virtual", RUN_LABEL: run}
-        self._home = f"{NAMESPACE_PREFIX}{NODE_PREFIX}{run}"
         self._taken = {identity_of(each).name for each in client.items(NAMESPACES)}
         self._namespaces: dict[str, str] = {}
         self._trace_namespaces: dict[str, str] = {}
@@ -134,52 +133,10 @@ class Sandbox(Stage):
 
     def companions(self, node: str) -> list[Object]:
         """A taint does not stop a pod that tolerates all taints, but anti-affinity does."""
-        if not self._guarded:
-            return []
-        others = {"key": RUN_LABEL, "operator": "NotIn", "values": [self.run]}
-        term = {
-            "labelSelector": {"matchExpressions": [others]},
-            "namespaceSelector": {},
-            "topologyKey": HOSTNAME_LABEL,
-        }
-        guard = self._own_pod(
-            node,
-            affinity={
-                "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
-            },
-            nodeName=node,
-            nodeSelector=self._pins,
-            priorityClassName="system-node-critical",  # so that nothing preempts it
-            tolerations=[{"operator": "Exists"}],
-        )
-        return [
-            self._own("Namespace", name=self._home),
-            self._own("ServiceAccount", name="guard", namespace=self._home),
-            guard,
-        ]
+        return guard_objects(self.run, node, self._pins) if self._guarded else []
 
     def probe(self) -> Object:
-        return self._own_pod("probe", nodeSelector=self._pins | {_ON_NO_NODE: self.run})
-
-    def _own(self, kind: str, **metadata: str) -> Object:
-        made = {"apiVersion": "v1", "kind": kind, "metadata": metadata}
-        self._label(made)
-        return made
-
-    def _own_pod(self, name: str, **spec: object) -> Object:
-        container = {
-            "name": "guard",
-            "image": "registry.k8s.io/pause:3.10",
-            "resources": {"requests": {"cpu": "0", "memory": "0"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "capabilities": {"drop": ["ALL"]},
-                "runAsNonRoot": True,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-        }
-        spec |= {"containers": [container], "serviceAccountName": "guard"}
-        return self._own("Pod", name=name, namespace=self._home) | {"spec": spec}
+        return probe_pod(self.run)
 
     def _foreign_pod_specs(self) -> Iterator[Object]:
         for daemon_set in self._client.items(_DAEMON_SETS):
