@@ -22,10 +22,6 @@ class Range(Struct, frozen=True):
     median: Number
     max: Number
 
-    @property
-    def varies(self) -> bool:
-        return self.min != self.max
-
     def overlaps(self, other: "Range") -> bool:
         return self.min <= other.max and other.min <= self.max
 
