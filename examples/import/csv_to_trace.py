@@ -99,7 +99,7 @@ def node(row: Row) -> Object:
 def pod(row: Row) -> Object:
     requests = resources(row, "num_gpu")
     asked = {"requests": requests, **({"limits": {GPU: requests[GPU]}} if GPU in requests else {})}
-    container = {"name": "main", "image": "registry.k8s.io/pause:3.10", "resources": asked}
+    container = {"name": "main", "image": "pause:3.10", "resources": asked}
     spec: Object = {"restartPolicy": "Never", "containers": [container]}
     if models := row.text("gpu_spec", required=False):
         wanted = {"key": GPU_MODEL, "operator": "In", "values": models.split("|")}

@@ -82,7 +82,7 @@ def _labelled(run: str, kind: str, **metadata: str) -> Object:
 def _pod(run: str, name: str, resources: Object, **spec: object) -> Object:
     container = {
         "name": "guard",
-        "image": "registry.k8s.io/pause:3.10",
+        "image": "pause:3.10",  # never pulled: a fake node has no kubelet
         "resources": resources,
         "securityContext": {
             "allowPrivilegeEscalation": False,
