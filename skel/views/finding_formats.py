@@ -1,6 +1,6 @@
 """Lint findings for programs: JSON, SARIF and GitHub's workflow commands.
 
-A trace can have a million findings, so each is encoded and written by itself.
+A trace can have a million findings, so they are encoded and written a few at a time.
 """
 
 import json
@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -36,12 +37,12 @@ def _ascii_json(value: Any) -> str:
 
 
 def _print_list(items: Iterable[Any]) -> None:
-    write, separator = sys.stdout.write, ""
+    write, separator, lines = sys.stdout.write, "\n", map(_ascii_json, items)
     write("[")
-    for item in items:
-        write(f"{separator}\n{_ascii_json(item)}")
-        separator = ","
-    write("\n]" if separator else "]")
+    while block := ",\n".join(islice(lines, 200)):
+        write(separator + block)
+        separator = ",\n"
+    write("]" if separator == "\n" else "\n]")
 
 
 def print_findings_json(report: Report) -> None:
