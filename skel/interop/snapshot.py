@@ -27,7 +27,7 @@ class Snapshot:
 
     def __init__(self, trace: Trace, ts: int | None, target: Target) -> None:
         self._trace = trace
-        self._ts = (trace.end or 0) if ts is None else ts
+        self._ts = ts
         self._target = target
         self._alive = alive_at(trace, ts)
         self.warnings = []
@@ -59,9 +59,8 @@ class Snapshot:
             yield b"]\n}\n"
         else:
             if self._target == "fleet":
-                objects = fleet.write_snapshots(
-                    self.identities, self._load, placement, index, self._ts
-                )
+                ts = (self._trace.end or 0) if self._ts is None else self._ts
+                objects = fleet.write_snapshots(self.identities, self._load, placement, index, ts)
             for number, obj in enumerate(objects):
                 yield (("---\n" if number else "") + dump_yaml(obj)).encode()
 

@@ -68,8 +68,7 @@ class Survey:
         else:
             times = [event.ts for event in trace.events()] or [0]
         self.start, self.end = times[0], max(times)
-        for number, ts, deleted, obj in entries_of(trace):
-            self.end = max(self.end, ts)
+        for number, _, deleted, obj in entries_of(trace):
             self.event_count += number != latest
             latest = number
             if not deleted:
