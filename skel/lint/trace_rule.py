@@ -4,7 +4,7 @@ from bisect import bisect_right, insort
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from sys import intern
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
@@ -54,6 +54,16 @@ class Seen(Struct, gc=False):
     containers: Sequence[tuple[Location, Typed]]
     problems: Sequence[Problem]
     plain: Object | None
+
+    def plain_at(self, path: Location) -> Any:
+        """The value as decoded, or None. The typed form leaves out one of the wrong type."""
+        value: Any = self.plain
+        try:
+            for step in path:
+                value = value[step]
+        except (LookupError, TypeError):
+            return None
+        return value
 
 
 class TraceFacts:

@@ -7,9 +7,7 @@ placeholder. skel never prints the value.
 """
 
 import re
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 from skel.kube.problem import shown
 from skel.kube.templates import Location
@@ -60,15 +58,9 @@ def _has_known_form(value: str) -> bool:
     return _FORMS.search(value) is not None
 
 
-def _unquoted(seen: Seen, path: Location) -> str:
-    """A number at `path` as text. The typed form leaves out what has the wrong type."""
-    value: Any = seen.plain
-    with suppress(LookupError, TypeError):
-        for step in path:
-            value = value[step]
-        if type(value) in (int, float):
-            return str(value).removesuffix(".0")
-    return ""
+def _unquoted(value: object) -> str:
+    """A number as text."""
+    return str(value).removesuffix(".0") if type(value) in (int, float) else ""
 
 
 class Check(TraceRule):
@@ -81,7 +73,8 @@ class Check(TraceRule):
                 name, value = variable.name or "", variable.value
                 test = _BY_NAME
                 if value is None and seen.plain:
-                    value, test = _unquoted(seen, (*at, "env", index, "value")), _AS_NUMBER
+                    value = _unquoted(seen.plain_at((*at, "env", index, "value")))
+                    test = _AS_NUMBER
                 if not value:
                     continue
                 if _is_telling(name) and not _HARMLESS.match(value):

@@ -5,7 +5,6 @@ SimKube cannot even load the file. Unquoted YAML such as `version: 2` is the usu
 """
 
 import re
-from typing import Any
 
 from skel.kube.problem import Fault, Problem
 from skel.kube.schema.typed import PUT_IN_QUOTES
@@ -34,9 +33,7 @@ class Check(ProblemRule):
             return None
         in_element = at[-1] == "value" and isinstance(at[-2], int)
         holder = at[-3] if in_element else at[-2]
-        value: Any = seen.plain
-        for step in at:
-            value = value.get(step) if isinstance(value, dict) else value and value[step]
+        value = seen.plain_at(at)
         free = holder in _FREE_TEXTS and (holder, seen.gvk) != ("data", "v1.Secret")
         if not _PLAIN_AMOUNT.fullmatch(str(value)) or not (
             free or (holder in _LABELS and value >= 0)
