@@ -9,7 +9,7 @@ from skel.diagnostics import InputError, Source, Span
 from skel.kube.identity import Object
 
 # Files that were joined, as by `cat`, each keep their byte order mark.
-_SPACE = re.compile(r"[\s\ufeff]*")
+JSON_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class Document(NamedTuple):
@@ -53,7 +53,7 @@ def load_document(source: Source) -> Any:
 
 def _json_documents(source: Source) -> Iterator[Document]:
     decoder, text, at = json.JSONDecoder(), source.text, 0
-    while (space := _SPACE.match(text, at)) and (start := space.end()) < len(text):
+    while (space := JSON_SPACE.match(text, at)) and (start := space.end()) < len(text):
         span = Span(source, start, start + 1)
         try:
             value, at = decoder.raw_decode(text, start)

@@ -3,19 +3,18 @@
 import codecs
 import io
 import json
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 from skel.diagnostics import InputError, Source, Span
+from skel.kube.documents import JSON_SPACE
 from skel.text import encoding_of
 
 WHOLE_BYTES = 4 << 20
 """A smaller text is parsed whole, which is faster and takes more of what people write."""
 
 _MAX_VALUE_CHARACTERS = 64 << 20
-_SPACE = re.compile(r"[\s\ufeff]*")  # joined files each keep their byte order mark
 
 
 def text_blocks(head: bytes, rest: Iterator[bytes], name: str) -> Iterator[str]:
@@ -59,7 +58,7 @@ class JsonWindow:
     def peek(self) -> str:
         """Go to the next character that is not white space, and give it. Empty at the end."""
         while True:
-            space = _SPACE.match(self._text, self._at)
+            space = JSON_SPACE.match(self._text, self._at)
             self._advance(space.end() if space else self._at)
             if self._at < len(self._text) or not self._more():
                 return self._text[self._at : self._at + 1]
